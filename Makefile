@@ -1,0 +1,49 @@
+# The everyday commands. CMake does the building.
+BUILD ?= build
+CMAKE_OPTIONS ?=
+JOBS ?= $(shell nproc)
+PYTEST ?= /usr/bin/python3 -m pytest
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opglass/peers
+export OPGLASS_BUILD = $(abspath $(BUILD))
+
+.PHONY: all packages peers demo test test-sanitizers test-peers bench lint format clean
+
+all: packages
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS)
+	@cmake --build $(BUILD) -j $(JOBS)
+
+packages:
+	@scripts/install-packages build
+
+peers:
+	@scripts/install-packages peers
+	@scripts/install-peers $(PEERS)
+
+demo: all
+	$(BUILD)/bin/opglass record -o $(BUILD)/demo.opg -- $(BUILD)/examples/demo
+
+test: all
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+	$(PYTEST) tests/cli
+
+test-sanitizers:
+	$(MAKE) test BUILD=$(BUILD)-asan CMAKE_OPTIONS=-DOPGLASS_SANITIZE=address,undefined
+	$(MAKE) all BUILD=$(BUILD)-tsan CMAKE_OPTIONS=-DOPGLASS_SANITIZE=thread
+	setarch -R ctest --test-dir $(BUILD)-tsan --output-on-failure -j $(JOBS)
+
+test-peers: all peers
+	$(PEERS)/bin/python -m pytest tests/peers
+
+# make bench ONLY="recorder report" runs some of the files in bench/.
+bench: all peers
+	$(PEERS)/bin/python bench/harness.py $(ONLY)
+
+lint: all peers
+	scripts/lint $(BUILD) $(PEERS)
+
+format: peers
+	git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' | xargs clang-format -i
+	$(PEERS)/bin/ruff format .
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan

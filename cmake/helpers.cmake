@@ -1,0 +1,70 @@
+find_package(Threads REQUIRED)
+
+# opg_sources(OUT FOLDER...): every C file in and below the folders.
+function(opg_sources out)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${out} ${files} PARENT_SCOPE)
+endfunction()
+
+# opg_registry(OUT KIND HEADER FILE...): generates the array opg_KINDs, with an entry a file.
+function(opg_registry out kind header)
+  set(declarations "")
+  set(entries "")
+  foreach(file ${ARGN})
+    get_filename_component(name ${file} NAME_WE)
+    string(REGEX REPLACE "_${kind}$" "" name ${name})
+    string(APPEND declarations "extern const struct opg_${kind} opg_${kind}_${name};\n")
+    string(APPEND entries "&opg_${kind}_${name}, ")
+  endforeach()
+  set(generated ${PROJECT_BINARY_DIR}/generated/${kind}s.c)
+  file(CONFIGURE OUTPUT ${generated} CONTENT "#include \"${header}\"\n${declarations}\
+const struct opg_${kind} *const opg_${kind}s[] = {${entries}0};\n")
+  set(${out} ${generated} PARENT_SCOPE)
+endfunction()
+
+# opg_dependency(TARGET LIBRARY PACKAGE): finds a library, or names the package that has it.
+function(opg_dependency target library package)
+  find_library(${target}_PATH ${library})
+  if(NOT ${target}_PATH)
+    message(FATAL_ERROR "${library} is missing. On Debian: apt-get install ${package}")
+  endif()
+  add_library(${target} UNKNOWN IMPORTED)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${target}_PATH})
+endfunction()
+
+# Those that libopglass.so needs are static, so that it needs only libc at run time.
+opg_dependency(dep_zstd libzstd.a libzstd-dev)
+opg_dependency(dep_zlib libz.a zlib1g-dev)
+opg_dependency(dep_iberty libiberty.a libiberty-dev)
+opg_dependency(dep_yajl yajl libyajl-dev)
+opg_dependency(dep_sqlite sqlite3 libsqlite3-dev)
+opg_dependency(dep_microhttpd microhttpd libmicrohttpd-dev)
+if(BUILD_TESTING)
+  opg_dependency(dep_cmocka cmocka libcmocka-dev)
+endif()
+
+# opg_program(TARGET FOLDER SOURCES file... LIBRARIES target...): a test, benchmark or example.
+function(opg_program target folder)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${target} ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(${target} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()
+
+# opg_unit_tests(FOLDER LIBRARY...): a cmocka program for each *_test.c in tests/FOLDER.
+function(opg_unit_tests folder)
+  if(NOT BUILD_TESTING)
+    return()
+  endif()
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.c)
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME_WE)
+    opg_program(${name} tests SOURCES ${file} LIBRARIES ${ARGN} dep_cmocka)
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  endforeach()
+endfunction()

@@ -1,0 +1,28 @@
+/* The vocabulary that the recorder and the model share. Traces store these numbers. */
+#ifndef OPG_BASE_KINDS_H
+#define OPG_BASE_KINDS_H
+
+enum opg_kind {
+    OPG_KIND_SCOPE,
+    OPG_KIND_OP,
+    OPG_KIND_API,
+    OPG_KIND_KERNEL,
+    OPG_KIND_COPY,
+    OPG_KIND_MEMSET,
+    OPG_KIND_DELEGATE,
+    OPG_KIND_STEP,
+    OPG_KIND_OVERLAY, /* drawn but never summed: a range projected on a stream, a wait marker */
+    OPG_KIND_COUNT
+};
+
+enum opg_source_id {
+    OPG_SOURCE_SCOPES, /* the program's own scopes, steps, instants and counters */
+    OPG_SOURCE_ANNOTATIONS,
+    OPG_SOURCE_OPERATORS,
+    OPG_SOURCE_API,
+    OPG_SOURCE_DEVICE,
+    OPG_SOURCE_DELEGATES,
+    OPG_SOURCE_COUNT
+};
+
+#endif

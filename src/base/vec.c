@@ -1,0 +1,27 @@
+#include "base/vec.h"
+
+#include <string.h>
+
+bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t grown = OPG_MAX(wanted, *capacity + *capacity / 2 + 4);
+    void *block;
+    memcpy(&block, items, sizeof block);
+    block = reallocarray(block, grown, item_size);
+    if (!block)
+        return false;
+    memcpy(items, &block, sizeof block);
+    *capacity = grown;
+    return true;
+}
+
+bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, size_t item_size)
+{
+    if (index >= *capacity && !opg_vec_grow(items, capacity, index + 1, item_size))
+        return false;
+    char *block;
+    memcpy(&block, items, sizeof block);
+    memset(block + *count * item_size, 0, (index + 1 - *count) * item_size);
+    *count = index + 1;
+    return true;
+}

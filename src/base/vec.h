@@ -1,0 +1,38 @@
+/* Growable arrays. A zeroed one is empty; free(vec.items) releases it. */
+#ifndef OPG_BASE_VEC_H
+#define OPG_BASE_VEC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#define OPG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define OPG_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define OPG_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define OPG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define OPG_VEC(type)                                                                              \
+    struct {                                                                                       \
+        type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
+        size_t count, capacity;                                                                    \
+    }
+
+/* These give false when memory runs out, and leave the array as it was. */
+#define OPG_VEC_RESERVE(vec, wanted)                                                               \
+    (((vec).items && (wanted) <= (vec).capacity) ||                                                \
+     (opg_vec_grow(&(vec).items, &(vec).capacity, wanted, sizeof *(vec).items) && (vec).items))
+#define OPG_VEC_PUSH(vec, ...)                                                                     \
+    (OPG_VEC_RESERVE(vec, (vec).count + 1) &&                                                      \
+     ((vec).items[(vec).count] = (__VA_ARGS__), (vec).count++, true))
+/* Makes `index` valid, filling new items with zeros. */
+#define OPG_VEC_REACH(vec, index)                                                                  \
+    (((vec).items && (index) < (vec).count) ||                                                     \
+     (opg_vec_reach(&(vec).items, &(vec).count, &(vec).capacity, index, sizeof *(vec).items) &&    \
+      (vec).items))
+#define OPG_VEC_SORT(vec, compare)                                                                 \
+    ((vec).count > 1 ? qsort((vec).items, (vec).count, sizeof *(vec).items, compare) : (void)0)
+
+bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, size_t item_size);
+
+#endif

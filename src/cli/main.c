@@ -1,0 +1,145 @@
+/* Picks the verb, parses its options, and turns a failure into a message and an exit status. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/open.h"
+#include "cli/section.h"
+
+enum {
+    OPTIONS_MAX = 64,
+    FIRST_LONG_CODE = 256
+};
+
+struct option_list {
+    const struct opg_option *items[OPTIONS_MAX];
+    size_t count;
+};
+
+static const char *help_wanted;
+static const struct opg_option help_options[] = {{"help", 'h', NULL, "show this", &help_wanted},
+                                                 {0}};
+
+static void add_options(struct option_list *list, const struct opg_option *options)
+{
+    for (; options && options->name && list->count < OPTIONS_MAX; options++)
+        list->items[list->count++] = options;
+}
+
+static struct option_list options_of(const struct opg_verb *verb)
+{
+    struct option_list list = {0};
+    add_options(&list, verb->options);
+    for (size_t i = 0; verb->prints_sections && opg_sections[i]; i++)
+        add_options(&list, opg_sections[i]->options);
+    if (verb->reads_traces)
+        add_options(&list, opg_trace_options);
+    add_options(&list, help_options);
+    return list;
+}
+
+static void print_overview(FILE *stream)
+{
+    fputs("Examples:\n"
+          "  opglass record -- python train.py       record a program and say where the time went\n"
+          "  opglass report trace.json.gz            summarise a trace that you already have\n"
+          "  opglass convert run.opg -o run.pftrace  export a timeline\n"
+          "  opglass diff before.opg after.opg       see what got slower\n\n"
+          "Usage: opglass VERB [OPTION]... [FILE]...\n\n",
+          stream);
+    for (size_t i = 0; opg_verbs[i]; i++)
+        fprintf(stream, "  %-10s%s\n", opg_verbs[i]->name, opg_verbs[i]->summary);
+    fputs("\n`opglass VERB --help` lists a verb's options.\n", stream);
+}
+
+static void print_help(const struct opg_verb *verb, const struct option_list *options)
+{
+    printf("Examples:\n%s\nUsage: opglass %s %s\n%s\n\n", verb->examples, verb->name, verb->usage,
+           verb->summary);
+    for (size_t i = 0; i < options->count; i++) {
+        const struct opg_option *option = options->items[i];
+        int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+        width += printf("--%s %s", option->name, option->placeholder ? option->placeholder : "");
+        printf("%*s%s\n", OPG_MAX(28 - width, 1), "", option->help);
+    }
+}
+
+static int parse_options(const struct opg_verb *verb, const struct option_list *options, int argc,
+                         char **argv, struct opg_error *error)
+{
+    struct option longs[OPTIONS_MAX + 1] = {{0}};
+    char letters[2 * OPTIONS_MAX + 3] = {0}, *letter = letters;
+    if (verb->runs_command)
+        *letter++ = '+';
+    *letter++ = ':';
+    for (size_t i = 0; i < options->count; i++) {
+        const struct opg_option *option = options->items[i];
+        longs[i] = (struct option){option->name, option->placeholder != NULL, NULL,
+                                   option->letter ? option->letter : FIRST_LONG_CODE + (int)i};
+        if (option->letter)
+            *letter++ = option->letter;
+        if (option->letter && option->placeholder)
+            *letter++ = ':';
+    }
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        if (code == ':')
+            return opg_fail(error, OPG_EINVAL, "%s needs a value", argv[optind - 1]);
+        if (code == '?') {
+            char short_form[] = {'-', (char)optopt, '\0'};
+            bool is_short = optopt > 0 && strncmp(argv[optind - 1], "--", 2) != 0;
+            return opg_fail(error, OPG_EINVAL, "%s is not an option of %s; see `opglass %s --help`",
+                            is_short ? short_form : argv[optind - 1], verb->name, verb->name);
+        }
+        for (size_t i = 0; i < options->count; i++)
+            if (longs[i].val == code)
+                *options->items[i]->value = optarg ? optarg : "";
+    }
+    return 0;
+}
+
+static int run(int argc, char **argv, struct opg_error *error)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return OPG_EXIT_UNUSABLE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_overview(stdout);
+        return 0;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("opglass " OPG_VERSION);
+        return 0;
+    }
+    const struct opg_verb *const *verb = opg_verbs;
+    while (*verb && strcmp((*verb)->name, argv[1]) != 0)
+        verb++;
+    if (!*verb)
+        return opg_fail(error, OPG_EINVAL, "'%s' is not a verb; see `opglass --help`", argv[1]);
+
+    struct option_list options = options_of(*verb);
+    int status = parse_options(*verb, &options, argc - 1, argv + 1, error);
+    if (status)
+        return status;
+    if (help_wanted) {
+        print_help(*verb, &options);
+        return 0;
+    }
+    return (*verb)->run(argc - 1 - optind, argv + 1 + optind, error);
+}
+
+int main(int argc, char **argv)
+{
+    struct opg_error error = {""};
+    int status = run(argc, argv, &error);
+    if (status >= 0)
+        return status;
+    struct opg_buffer line = {0};
+    for (char *rest = error.message, *part; (part = strsep(&rest, "\n"));) {
+        opg_put_printable(&line, opg_text_of(part));
+        opg_put_text(&line, rest ? "\n  " : "\n");
+    }
+    fprintf(stderr, "opglass: %s", line.failed ? "out of memory\n" : opg_buffer_text(&line));
+    opg_buffer_free(&line);
+    return OPG_EXIT_UNUSABLE;
+}

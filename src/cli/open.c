@@ -1,0 +1,122 @@
+#include "cli/open.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+static const char *steps, *from, *until, *name, *time_scale, *etrecord;
+
+const struct opg_option opg_trace_options[] = {
+    {"steps", 0, "FIRST:LAST", "keep these steps, both included: 10:12, 10:, :12 or 10", &steps},
+    {"from", 0, "TIME", "keep what starts this long after the first event or later: 1.5s", &from},
+    {"until", 0, "TIME", "keep what starts less than this long after the first event", &until},
+    {"name", 0, "REGEX", "keep the events whose name matches", &name},
+    {"time-scale", 0, "NS", "nanoseconds in one tick of an ETDump (1)", &time_scale},
+    {"etrecord", 0, "FILE", "name an ETDump's operators from its ETRecord", &etrecord},
+    {0}};
+
+static bool parse_step(const char *text, size_t size, int64_t *step)
+{
+    char digits[24];
+    uint64_t number;
+    if (!size)
+        return true;
+    snprintf(digits, sizeof digits, "%.*s", (int)size, text);
+    if (size >= sizeof digits || !opg_parse_count(digits, &number) || number > INT64_MAX)
+        return false;
+    *step = (int64_t)number;
+    return true;
+}
+
+static int parse_cut(struct opg_cut *cut, struct opg_error *error)
+{
+    *cut = (struct opg_cut){.by_step = steps != NULL,
+                            .by_time = from || until,
+                            .last_step = INT64_MAX,
+                            .to_ns = OPG_TIME_MAX,
+                            .name = name};
+    if (steps) {
+        size_t split = strcspn(steps, ":");
+        const char *last = steps[split] ? steps + split + 1 : steps;
+        if (!*steps || !parse_step(steps, split, &cut->first_step) ||
+            !parse_step(last, strlen(last), &cut->last_step) || cut->first_step > cut->last_step)
+            return opg_fail(error, OPG_EINVAL, "--steps takes a rising range like 10:12, not '%s'",
+                            steps);
+    }
+    if (from && !opg_parse_ns(from, &cut->from_ns))
+        return opg_fail(error, OPG_EINVAL, "--from takes a time like 250ms, not '%s'", from);
+    if (until && !opg_parse_ns(until, &cut->to_ns))
+        return opg_fail(error, OPG_EINVAL, "--until takes a time like 250ms, not '%s'", until);
+    if (cut->to_ns <= cut->from_ns)
+        return opg_fail(error, OPG_EINVAL, "--until must be later than --from");
+    return 0;
+}
+
+/* Appears only once a pass has taken half a second, and leaves no mark. */
+static void show_progress(void *context, const char *path, double share)
+{
+    enum {
+        DELAY_MS = 500,
+        REDRAW_MS = 100,
+        WIDTH = 30
+    };
+    static int64_t next_ms;
+    static bool drawn;
+    (void)context;
+    if (share >= 1) {
+        if (drawn)
+            fputs("\r\033[K", stderr);
+        drawn = false;
+        next_ms = 0;
+        return;
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (!next_ms)
+        next_ms = now_ms + DELAY_MS;
+    if (now_ms < next_ms)
+        return;
+    next_ms = now_ms + REDRAW_MS;
+    drawn = true;
+    struct opg_buffer label = {0};
+    opg_put_printable(&label, opg_text_of(basename(path)));
+    fprintf(stderr, "\r\033[K[%-*.*s] %3.0f%% %.40s", WIDTH, (int)(share * WIDTH),
+            "##############################", share * 100, opg_buffer_text(&label));
+    opg_buffer_free(&label);
+}
+
+int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct opg_trace **trace,
+                 struct opg_error *error)
+{
+    *trace = NULL;
+    if (count < 1)
+        return opg_fail(error, OPG_EINVAL, "name a trace, or a folder of traces");
+    struct opg_read_options options = {.detail = detail, .etrecord = etrecord};
+    if (time_scale) {
+        char *rest;
+        options.ns_per_tick = strtod(time_scale, &rest);
+        if (*rest || !isfinite(options.ns_per_tick) || options.ns_per_tick <= 0)
+            return opg_fail(error, OPG_EINVAL,
+                            "--time-scale takes the nanoseconds in a tick, like 2.5, not '%s'",
+                            time_scale);
+    }
+    if (isatty(STDERR_FILENO) && gettid() == getpid())
+        options.progress.update = show_progress;
+
+    struct opg_cut cut;
+    int status = parse_cut(&cut, error);
+    if (!status)
+        status = opg_trace_open((const char *const *)paths, (size_t)count, &options, trace, error);
+    if (!status && (cut.by_step || cut.by_time || cut.name))
+        status = opg_trace_cut(*trace, &cut, error);
+    if (status) {
+        opg_trace_close(*trace);
+        *trace = NULL;
+    }
+    return status;
+}

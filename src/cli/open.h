@@ -1,0 +1,15 @@
+/* Opens traces as the options common to all reading verbs say: --steps, --from, --until, --name,
+ * --time-scale and --etrecord. Shows progress on a terminal. */
+#ifndef OPG_CLI_OPEN_H
+#define OPG_CLI_OPEN_H
+
+#include "cli/verb.h"
+#include "formats/trace.h"
+
+extern const struct opg_option opg_trace_options[];
+
+/* Fails with advice when `count` is 0. Safe on several threads; only the first shows progress. */
+int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct opg_trace **trace,
+                 struct opg_error *error);
+
+#endif

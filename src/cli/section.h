@@ -1,0 +1,53 @@
+/* A report is made of sections. A file src/cli/sections/NAME.c defines
+ * `const struct opg_section opg_section_NAME`, and the build lists it. */
+#ifndef OPG_CLI_SECTION_H
+#define OPG_CLI_SECTION_H
+
+#include "cli/table.h"
+#include "cli/verb.h"
+#include "formats/trace.h"
+
+enum opg_sort {
+    OPG_SORT_TOTAL,
+    OPG_SORT_SELF,
+    OPG_SORT_DEVICE,
+    OPG_SORT_COUNT,
+    OPG_SORT_MAX,
+    OPG_SORT_NAME
+};
+
+struct opg_report {
+    struct opg_trace *trace;
+    const struct opg_catalog *catalog;
+    const struct opg_summary *summary;
+    size_t top; /* rows a table, in text; JSON lists every row */
+    enum opg_sort sort;
+    bool brief; /* the one screen that ends `record` */
+};
+
+/* Any function may be NULL. */
+struct opg_section {
+    int order; /* health 0, steps 10, scopes 30, kernels to API calls 40, devices 50 */
+    const struct opg_option *options;
+    /* Starts with opg_page_gap(), if it has anything to say. */
+    int (*text)(const struct opg_report *report, struct opg_page *page, struct opg_error *error);
+    /* Adds its own keys to the outermost object. */
+    int (*json)(const struct opg_report *report, struct opg_json *json, struct opg_error *error);
+    /* Sets `*done` if its options asked for something in place of the report, and it did that. */
+    int (*instead)(const struct opg_report *report, bool *done, struct opg_error *error);
+};
+
+/* Ends with NULL. */
+extern const struct opg_section *const opg_sections[];
+
+/* Summarises the trace, and sets the defaults. */
+int opg_report_prepare(struct opg_report *report, struct opg_trace *trace, struct opg_error *error);
+int opg_report_text(const struct opg_report *report, struct opg_page *page,
+                    struct opg_error *error);
+int opg_report_json(const struct opg_report *report, struct opg_buffer *out,
+                    struct opg_error *error);
+
+/* The verdict on completeness, for any verb's answer to open with. */
+extern const struct opg_section opg_section_health;
+
+#endif

@@ -1,0 +1,53 @@
+/* The interface behind which every format sits. A file named NAME_format.c anywhere under
+ * src/formats/ defines `const struct opg_format opg_format_NAME`, and the build lists it. */
+#ifndef OPG_FORMATS_FORMAT_H
+#define OPG_FORMATS_FORMAT_H
+
+#include "formats/input.h"
+#include "formats/output.h"
+#include "model/store.h"
+
+struct opg_trace;
+
+struct opg_read_options {
+    enum opg_detail detail; /* the most that any replay will ask for */
+    double ns_per_tick;     /* --time-scale, for formats with no unit; 0 means 1 */
+    const char *etrecord;   /* --etrecord, or NULL */
+    struct opg_progress progress;
+};
+
+struct opg_write_options {
+    bool exact_times; /* --exact-times */
+    bool allocations; /* --allocations */
+};
+
+/* How sure a format is of a file's first bytes. The surest reads it. */
+enum opg_match {
+    OPG_MATCH_NO,
+    OPG_MATCH_MAYBE,
+    OPG_MATCH_LIKELY,
+    OPG_MATCH_CERTAIN
+};
+
+struct opg_format {
+    const char *name;   /* for --to */
+    const char *suffix; /* that picks the writer, such as ".json"; ".gz" may follow it */
+    /* `head` is the first OPG_HEAD_SIZE bytes after any gunzip, or all of a shorter file. */
+    enum opg_match (*recognise)(const uint8_t *head, size_t size);
+    /* Counts a bad record in the catalog's health and goes on; sets `truncated` for a cut file.
+     * Fails, naming the offset and the cause, only when the framing is lost. The opener puts the
+     * file's name in front of the message. */
+    int (*load)(struct opg_input *input, const struct opg_read_options *options,
+                struct opg_store *store, struct opg_error *error);
+    /* Files of this format in one folder are parts of one trace, and load into one store. */
+    bool files_share_store;
+    /* May replay the trace as often as it needs. Says what it had to leave out in catalog notes,
+     * which `convert` prints. */
+    int (*write)(struct opg_trace *trace, const struct opg_write_options *options,
+                 struct opg_output *output, struct opg_error *error);
+};
+
+/* Ends with NULL. Any of a format's functions may be NULL. */
+extern const struct opg_format *const opg_formats[];
+
+#endif

@@ -1,0 +1,114 @@
+/* What events refer to: strings, processes and tracks, with the trace's properties and health.
+ * Ids only grow; the rest may be changed in place. Not thread-safe. */
+#ifndef OPG_MODEL_CATALOG_H
+#define OPG_MODEL_CATALOG_H
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "model/event.h"
+
+/* Owns its threads, the streams that it launches on, and a space of correlation ids. */
+struct opg_process {
+    int64_t pid;
+    int32_t rank; /* -1 when unknown */
+    uint32_t name;
+    uint32_t host;
+};
+
+/* Traces store these numbers. */
+enum opg_track_type {
+    OPG_TRACK_THREAD,
+    OPG_TRACK_STREAM,
+    OPG_TRACK_STEPS, /* one a process: SPANs of kind STEP */
+    OPG_TRACK_ASYNC, /* host SPANs that belong to no thread */
+    OPG_TRACK_TYPE_COUNT
+};
+
+struct opg_track {
+    uint32_t type; /* enum opg_track_type */
+    uint32_t process;
+    int64_t id;     /* the tid or the stream */
+    int32_t device; /* of a stream; else -1 */
+    uint32_t name;
+};
+
+/* Traces store these numbers. */
+enum opg_owner {
+    OPG_OWNER_TRACE,
+    OPG_OWNER_PROCESS,
+    OPG_OWNER_TRACK,
+    OPG_OWNER_DEVICE /* `index` is the process; the key "name" is shown in reports */
+};
+
+struct opg_property {
+    uint32_t owner; /* enum opg_owner */
+    uint32_t index;
+    int32_t device;
+    struct opg_attr attr;
+};
+
+struct opg_source_health {
+    uint64_t kept, dropped;         /* produced = kept + dropped */
+    uint64_t dropped_unknown;       /* times that the vendor could not say what it lost */
+    uint64_t observed_ns, blind_ns; /* coverage = observed / (observed + blind) */
+    uint64_t cost_ns;               /* estimated */
+};
+
+struct opg_health {
+    bool truncated;       /* a file ends before its writer finished */
+    uint64_t damaged;     /* stretches of a file that could not be read */
+    uint64_t bad_records; /* skipped by an importer */
+    struct opg_source_health sources[OPG_SOURCE_COUNT];
+};
+
+struct opg_catalog {
+    struct opg_intern strings;
+    OPG_VEC(struct opg_process) processes;
+    OPG_VEC(struct opg_track) tracks;
+    OPG_VEC(struct opg_property) properties;
+    OPG_VEC(uint32_t) notes; /* strings shown under the verdict */
+    struct opg_health health;
+    struct opg_map property_index;
+    /* Set when an addition ran out of memory. It then gave id 0, so check once, at the end. */
+    bool failed;
+};
+
+int opg_catalog_init(struct opg_catalog *catalog, struct opg_error *error);
+void opg_catalog_free(struct opg_catalog *catalog);
+
+uint32_t opg_catalog_intern(struct opg_catalog *catalog, const void *bytes, size_t size);
+uint32_t opg_catalog_string(struct opg_catalog *catalog, const char *text);
+/* These two give OPG_NONE when memory runs out. */
+uint32_t opg_catalog_add_process(struct opg_catalog *catalog, struct opg_process process);
+uint32_t opg_catalog_add_track(struct opg_catalog *catalog, struct opg_track track);
+/* Replaces the owner's property of the same key. */
+void opg_catalog_set(struct opg_catalog *catalog, struct opg_property property);
+const struct opg_attr *opg_catalog_get(const struct opg_catalog *catalog, enum opg_owner owner,
+                                       uint32_t index, int32_t device, const char *key);
+/* A repeated note is kept once, and at most OPG_NOTES_MAX are. */
+#define OPG_NOTES_MAX 256
+__attribute__((format(printf, 2, 3))) void opg_catalog_note(struct opg_catalog *catalog,
+                                                            const char *format, ...);
+
+static inline struct opg_text opg_catalog_text(const struct opg_catalog *catalog, uint32_t string)
+{
+    return catalog->strings.texts.items[string];
+}
+
+/* BYTES are written as a string of hex digits. */
+void opg_put_attr_json(struct opg_buffer *out, const struct opg_catalog *catalog,
+                       const struct opg_attr *attr);
+/* The arguments as one JSON object. */
+void opg_put_attrs_json(struct opg_buffer *out, const struct opg_catalog *catalog,
+                        const struct opg_attr *attrs, size_t count);
+
+/* "scopes", "annotations", "operators", "api", "device" or "delegates". */
+const char *opg_source_name(unsigned source);
+double opg_source_coverage(const struct opg_source_health *source);
+uint64_t opg_health_dropped(const struct opg_health *health);
+/* The share of the run that its least observed source saw. */
+double opg_health_coverage(const struct opg_health *health);
+/* Not cut, not damaged, and nothing dropped or skipped. */
+bool opg_health_complete(const struct opg_health *health);
+
+#endif

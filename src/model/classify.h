@@ -1,0 +1,19 @@
+/* What a name says about the work, for CUDA and HIP alike. */
+#ifndef OPG_MODEL_CLASSIFY_H
+#define OPG_MODEL_CLASSIFY_H
+
+#include <stdbool.h>
+
+enum opg_api_class {
+    OPG_CALL_OTHER,
+    OPG_CALL_LAUNCH,
+    OPG_CALL_GRAPH_LAUNCH,
+    OPG_CALL_COPY,
+    OPG_CALL_MEMSET,
+    OPG_CALL_WAIT,
+    OPG_CALL_ALLOCATION
+};
+
+enum opg_api_class opg_classify_api(const char *name);
+
+#endif

@@ -1,0 +1,127 @@
+/* The one event model. Every reader produces it, and every writer and analysis consumes it. */
+#ifndef OPG_MODEL_EVENT_H
+#define OPG_MODEL_EVENT_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/kinds.h"
+
+/* Times lie in [-OPG_TIME_MAX, OPG_TIME_MAX] and so do ends, so that differences fit. */
+#define OPG_TIME_MAX (INT64_MAX / 2)
+#define OPG_DEPTH_MAX 4096
+
+#define OPG_KIND_BIT(kind) (1u << (kind))
+#define OPG_DEVICE_KINDS                                                                           \
+    (OPG_KIND_BIT(OPG_KIND_KERNEL) | OPG_KIND_BIT(OPG_KIND_COPY) | OPG_KIND_BIT(OPG_KIND_MEMSET))
+
+/* Traces store these numbers. */
+enum opg_event_type {
+    OPG_EVENT_BEGIN, /* nested host work, on a thread track */
+    OPG_EVENT_END,   /* of the innermost open BEGIN; only `time` is set */
+    OPG_EVENT_SPAN,  /* whole: device work, a step, or a host range that need not nest */
+    OPG_EVENT_INSTANT,
+    OPG_EVENT_COUNTER,  /* `value` of the series `name`, which belongs to the process */
+    OPG_EVENT_UNTIMED,  /* counted by name and kind, never drawn or summed; `time` only orders it */
+    OPG_EVENT_FLOW_OUT, /* an arrow, by (category, link) in the process, from the enclosing scope */
+    OPG_EVENT_FLOW_STEP,
+    OPG_EVENT_FLOW_IN,
+    OPG_EVENT_CAPTURE,    /* graph node `link` was captured under the open scopes */
+    OPG_EVENT_ABANDON,    /* the innermost open BEGIN's end is not known: forget it */
+    OPG_EVENT_UNFINISHED, /* a range that need not nest began at `time` and never ended */
+    OPG_EVENT_TYPE_COUNT
+};
+
+struct opg_event {
+    int64_t time; /* Unix nanoseconds, or the source's own if it has no wall clock */
+    union {
+        int64_t duration; /* SPAN; never negative */
+        double value;     /* COUNTER */
+    };
+    /* API calls and device work: the correlation id within the process, or 0. A step: its number.
+     * A flow: its id. Launch-to-work arrows are not flows: writers draw them from this. */
+    uint64_t link;
+    uint64_t ordinal;    /* position on its track, the same in every replay; readers set it */
+    uint32_t name;       /* a string of the catalog */
+    uint32_t category;   /* the source format's own word for it, or 0 */
+    uint32_t first_attr; /* in the batch */
+    uint16_t attr_count;
+    uint8_t type; /* enum opg_event_type */
+    uint8_t kind; /* enum opg_kind */
+};
+
+/* An argument of an event. */
+struct opg_attr {
+    uint32_t key;  /* a string of the catalog */
+    uint32_t type; /* enum opg_arg_type */
+    union {
+        int64_t i;  /* INT and BOOL */
+        uint64_t u; /* UINT; the string's id for TEXT, JSON and BYTES */
+        double d;
+    };
+};
+
+/* Strings that have the same id in every catalog. Analysis reads only these keys. */
+enum opg_key {
+    OPG_EMPTY_STRING,
+    OPG_KEY_BYTES,          /* "bytes": INT, on copies, memsets and collectives */
+    OPG_KEY_INSTRUCTION_ID, /* "instruction_id": INT, on delegate calls and their events */
+    OPG_KEY_DELEGATE_ID,    /* "delegate_id": INT or TEXT */
+    OPG_KEY_GRAPH_NODE,     /* "graph node": UINT, on work replayed from a graph */
+    OPG_KEY_COLLECTIVE,     /* "Collective name": TEXT */
+    OPG_KEY_PROCESS_GROUP,  /* "Process Group Name": TEXT */
+    OPG_KEY_WAIT_ON_STREAM, /* "wait_on_stream": INT */
+    OPG_KEY_HLO_OP,         /* "hlo_op": TEXT */
+    OPG_KEY_HLO_MODULE,     /* "hlo_module": TEXT */
+    OPG_KEY_COUNT
+};
+
+/* Events of one track. BEGIN and END come in time order and nest, at most OPG_DEPTH_MAX deep; a
+ * BEGIN that never ends is an open scope. SPANs come roughly in order. Batches of different tracks
+ * interleave roughly in time, so device work may come before or after its launch. */
+struct opg_batch {
+    uint32_t track;
+    const struct opg_event *events;
+    size_t count;
+    const struct opg_attr *attrs;
+};
+
+struct opg_summary;
+
+/* Either function may be NULL. A result other than 0 stops the replay and is passed on. */
+struct opg_sink {
+    int (*batch)(void *context, const struct opg_batch *batch, struct opg_error *error);
+    /* A period of which only aggregates were kept. */
+    int (*summary)(void *context, const struct opg_summary *summary, struct opg_error *error);
+    void *context;
+};
+
+static inline bool opg_kind_is_device_work(unsigned kind)
+{
+    return OPG_KIND_BIT(kind) & OPG_DEVICE_KINDS;
+}
+
+static inline bool opg_attr_is_string(const struct opg_attr *attr)
+{
+    return attr->type >= OPG_ARG_TEXT;
+}
+
+static inline const struct opg_attr *opg_event_attrs(const struct opg_batch *batch,
+                                                     const struct opg_event *event)
+{
+    return event->attr_count ? batch->attrs + event->first_attr : NULL;
+}
+
+static inline const struct opg_attr *opg_attr_find(const struct opg_attr *attrs, size_t count,
+                                                   uint32_t key)
+{
+    for (size_t i = 0; i < count; i++)
+        if (attrs[i].key == key)
+            return &attrs[i];
+    return NULL;
+}
+
+/* "scope", "op", "api", "kernel", "copy", "memset", "delegate", "step" or "overlay". */
+const char *opg_kind_name(unsigned kind);
+
+#endif

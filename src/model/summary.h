@@ -1,0 +1,105 @@
+/* Aggregates: what `report` prints, and all that aggregate mode keeps. A zeroed one is empty. */
+#ifndef OPG_MODEL_SUMMARY_H
+#define OPG_MODEL_SUMMARY_H
+
+#include "model/catalog.h"
+#include "model/histogram.h"
+
+struct opg_stats {
+    uint64_t count;
+    int64_t total_ns, self_ns;
+    int64_t min_ns, max_ns;         /* meaningless while count is 0 */
+    struct opg_histogram histogram; /* empty when the source kept only a count and a sum */
+    uint64_t bytes;
+    uint64_t untimed;
+    uint64_t unanswered; /* launches whose work never came back: "completion unknown" */
+};
+
+struct opg_row_key {
+    /* The enclosing scope's row, or the launching call's for device work; else OPG_NONE. A parent
+     * comes before its children. */
+    uint32_t parent;
+    uint32_t name;
+    uint32_t kind;  /* enum opg_kind */
+    int32_t device; /* -1 on the host */
+    /* Delegate events only; else all zero. */
+    int64_t instruction_id;
+    int64_t delegate_id; /* an integer, or a string's id */
+    bool delegate_id_is_text;
+};
+
+struct opg_row {
+    struct opg_row_key key;
+    struct opg_stats stats;
+};
+
+struct opg_device_use {
+    uint32_t process;
+    int32_t device;
+    int64_t first_ns, last_ns, busy_ns;
+    uint64_t ties, overlaps; /* between neighbours on one stream */
+    uint64_t late;           /* records that came too late for an exact union */
+};
+
+struct opg_open_scope {
+    uint32_t track, name;
+    int64_t start_ns;
+};
+
+struct opg_step {
+    uint32_t process;
+    int64_t number, start_ns, duration_ns;
+};
+
+struct opg_summary {
+    int64_t first_ns, last_ns; /* the period; both 0 when it holds nothing */
+    OPG_VEC(struct opg_row) rows;
+    OPG_VEC(struct opg_device_use) devices;
+    OPG_VEC(struct opg_open_scope) open_scopes; /* at the period's end, outermost first */
+    /* Each step, the latest OPG_STEPS_MAX at most. The row of kind STEP counts them all. */
+    OPG_VEC(struct opg_step) steps;
+    uint64_t unmatched;   /* device work whose launch was not seen */
+    uint64_t overflowed;  /* events that the row limit moved to a coarser row */
+    int64_t inversion_ns; /* the furthest that work started before its launch */
+    /* The share of this period that each source saw, for estimates; all zero if not kept. */
+    struct opg_source_health sources[OPG_SOURCE_COUNT];
+    struct opg_map row_index;
+};
+
+#define OPG_STEPS_MAX 262144
+
+void opg_summary_free(struct opg_summary *summary);
+/* Finds or adds a row. OPG_NONE when memory runs out. */
+uint32_t opg_summary_row(struct opg_summary *summary, const struct opg_row_key *key);
+uint32_t opg_summary_find(const struct opg_summary *summary, const struct opg_row_key *key);
+/* Exact. Both use one catalog; `from` is the later period, or other processes. */
+int opg_summary_merge(struct opg_summary *into, const struct opg_summary *from,
+                      struct opg_error *error);
+void opg_summary_cover(struct opg_summary *summary, int64_t first_ns, int64_t last_ns);
+bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step);
+
+bool opg_stats_merge(struct opg_stats *into, const struct opg_stats *from);
+/* Kept between the minimum and the maximum; the mean if there is no histogram. */
+int64_t opg_stats_quantile(const struct opg_stats *stats, double quantile);
+
+/* Rows of one name merged, whatever their paths and devices. */
+struct opg_total {
+    struct opg_row_key key; /* of the first such row */
+    struct opg_stats stats;
+    int64_t device_ns; /* launched under it; once only where the name nests in itself */
+};
+
+struct opg_totals {
+    struct opg_total *items;
+    size_t count, capacity;
+};
+
+/* `kinds` is a mask of OPG_KIND_BIT. Leaves out names with nothing finished, untimed or
+ * unanswered. The order is that of first appearance. */
+int opg_summary_totals(const struct opg_summary *summary, unsigned kinds, struct opg_totals *totals,
+                       struct opg_error *error);
+void opg_totals_free(struct opg_totals *totals);
+/* For each row, the device time in it and beneath it. The caller frees it; NULL without memory. */
+int64_t *opg_summary_device_times(const struct opg_summary *summary);
+
+#endif
