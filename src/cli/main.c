@@ -30,6 +30,7 @@ static struct option_list options_of(const struct opg_verb *verb)
 {
     struct option_list list = {0};
     add_options(&list, verb->options);
+    add_options(&list, verb->more_options);
     for (size_t i = 0; verb->prints_sections && opg_sections[i]; i++)
         add_options(&list, opg_sections[i]->options);
     if (verb->reads_traces)

@@ -120,3 +120,8 @@ int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct o
     }
     return status;
 }
+
+const char *opg_cli_etrecord(void)
+{
+    return etrecord;
+}

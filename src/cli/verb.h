@@ -25,7 +25,7 @@ struct opg_verb {
     const char *summary;  /* one line */
     const char *usage;    /* what follows "opglass NAME" */
     const char *examples; /* indented lines, each ending in a newline */
-    const struct opg_option *options;
+    const struct opg_option *options, *more_options;
     bool reads_traces;    /* takes the options of cli/open.h too */
     bool prints_sections; /* takes the options of every report section too */
     bool runs_command;    /* options end at the first operand */

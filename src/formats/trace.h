@@ -36,6 +36,12 @@ struct opg_cut {
 /* Narrows every later replay. At most once. */
 int opg_trace_cut(struct opg_trace *trace, const struct opg_cut *cut, struct opg_error *error);
 
+/* Moves a process's times by this much more, in later replays and in the steps and the summary
+ * already given out. */
+int opg_trace_shift(struct opg_trace *trace, uint32_t process, int64_t offset_ns,
+                    struct opg_error *error);
+
+/* A sink may start another replay of the same trace. */
 int opg_trace_replay(struct opg_trace *trace, const struct opg_query *query,
                      const struct opg_sink *sink, struct opg_error *error);
 /* For a growing .opg: everything on the first call, then what has been added since, with each

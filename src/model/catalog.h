@@ -108,6 +108,8 @@ double opg_source_coverage(const struct opg_source_health *source);
 uint64_t opg_health_dropped(const struct opg_health *health);
 /* The share of the run that its least observed source saw. */
 double opg_health_coverage(const struct opg_health *health);
+void opg_sources_add(struct opg_source_health into[OPG_SOURCE_COUNT],
+                     const struct opg_source_health from[OPG_SOURCE_COUNT]);
 /* Not cut, not damaged, and nothing dropped or skipped. */
 bool opg_health_complete(const struct opg_health *health);
 

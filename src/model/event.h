@@ -84,6 +84,7 @@ struct opg_batch {
     const struct opg_event *events;
     size_t count;
     const struct opg_attr *attrs;
+    bool counted; /* summaries count these events too, as they do a flight capture's */
 };
 
 struct opg_summary;
@@ -95,6 +96,18 @@ struct opg_sink {
     int (*summary)(void *context, const struct opg_summary *summary, struct opg_error *error);
     void *context;
 };
+
+/* A sum of durations, which stops at the largest value. */
+static inline int64_t opg_add_ns(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static inline bool opg_time_valid(int64_t time)
+{
+    return time >= -OPG_TIME_MAX && time <= OPG_TIME_MAX;
+}
 
 static inline bool opg_kind_is_device_work(unsigned kind)
 {

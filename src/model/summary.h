@@ -22,15 +22,16 @@ struct opg_row_key {
     uint32_t name;
     uint32_t kind;  /* enum opg_kind */
     int32_t device; /* -1 on the host */
-    /* Delegate events only; else all zero. */
+    /* From the arguments of host events that have them; else all zero. */
     int64_t instruction_id;
     int64_t delegate_id; /* an integer, or a string's id */
-    bool delegate_id_is_text;
+    bool has_instruction, has_delegate_id, delegate_id_is_text;
 };
 
 struct opg_row {
     struct opg_row_key key;
     struct opg_stats stats;
+    int64_t hidden_device_ns; /* of work that a name filter left out; its scopes still caused it */
 };
 
 struct opg_device_use {
@@ -72,11 +73,29 @@ void opg_summary_free(struct opg_summary *summary);
 /* Finds or adds a row. OPG_NONE when memory runs out. */
 uint32_t opg_summary_row(struct opg_summary *summary, const struct opg_row_key *key);
 uint32_t opg_summary_find(const struct opg_summary *summary, const struct opg_row_key *key);
-/* Exact. Both use one catalog; `from` is the later period, or other processes. */
+/* Exact. Both use one catalog; `from` is the later period, so its open scopes stand. */
 int opg_summary_merge(struct opg_summary *into, const struct opg_summary *from,
                       struct opg_error *error);
+/* Adds the rows that hold something, and their ancestors. False when memory runs out. */
+bool opg_summary_merge_rows(struct opg_summary *into, const struct opg_summary *from);
 void opg_summary_cover(struct opg_summary *summary, int64_t first_ns, int64_t last_ns);
 bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step);
+
+static inline bool opg_stats_empty(const struct opg_stats *stats)
+{
+    return !stats->count && !stats->untimed && !stats->unanswered;
+}
+
+static inline bool opg_stats_add(struct opg_stats *stats, int64_t duration_ns, int64_t self_ns)
+{
+    if (!stats->count++)
+        stats->min_ns = stats->max_ns = duration_ns;
+    stats->min_ns = OPG_MIN(stats->min_ns, duration_ns);
+    stats->max_ns = OPG_MAX(stats->max_ns, duration_ns);
+    stats->total_ns = opg_add_ns(stats->total_ns, duration_ns);
+    stats->self_ns = opg_add_ns(stats->self_ns, self_ns);
+    return opg_histogram_add(&stats->histogram, duration_ns);
+}
 
 bool opg_stats_merge(struct opg_stats *into, const struct opg_stats *from);
 /* Kept between the minimum and the maximum; the mean if there is no histogram. */
