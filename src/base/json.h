@@ -7,6 +7,8 @@
 void opg_put_json_text(struct opg_buffer *out, struct opg_text text);
 /* NaN and the infinities become the strings "NaN", "Infinity" and "-Infinity". */
 void opg_put_json_double(struct opg_buffer *out, double value);
+/* Whether the text is one JSON value, apart from any stray bytes in its strings. */
+bool opg_is_json(struct opg_text text);
 
 /* Places the commas. `key` is NULL inside an array and for the outermost value. */
 struct opg_json {

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define OPG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define OPG_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -29,6 +30,11 @@
     (((vec).items && (index) < (vec).count) ||                                                     \
      (opg_vec_reach(&(vec).items, &(vec).count, &(vec).capacity, index, sizeof *(vec).items) &&    \
       (vec).items))
+#define OPG_VEC_APPEND(vec, more, added)                                                           \
+    (!(added) || (OPG_VEC_RESERVE(vec, (vec).count + (added)) &&                                   \
+                  (memcpy((vec).items + (vec).count, more, (added) * sizeof *(vec).items),         \
+                   (vec).count += (added), true)))
+#define OPG_VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
 #define OPG_VEC_SORT(vec, compare)                                                                 \
     ((vec).count > 1 ? qsort((vec).items, (vec).count, sizeof *(vec).items, compare) : (void)0)
 

@@ -89,6 +89,10 @@ const struct opg_attr *opg_catalog_get(const struct opg_catalog *catalog, enum o
 #define OPG_NOTES_MAX 256
 __attribute__((format(printf, 2, 3))) void opg_catalog_note(struct opg_catalog *catalog,
                                                             const char *format, ...);
+void opg_catalog_add_note(struct opg_catalog *catalog, uint32_t string);
+/* Adds all of `from`, its processes and tracks after those of `into`. Gives the new id of each of
+ * its strings, which the caller frees; NULL without memory. */
+uint32_t *opg_catalog_absorb(struct opg_catalog *into, const struct opg_catalog *from);
 
 static inline struct opg_text opg_catalog_text(const struct opg_catalog *catalog, uint32_t string)
 {
@@ -110,6 +114,7 @@ uint64_t opg_health_dropped(const struct opg_health *health);
 double opg_health_coverage(const struct opg_health *health);
 void opg_sources_add(struct opg_source_health into[OPG_SOURCE_COUNT],
                      const struct opg_source_health from[OPG_SOURCE_COUNT]);
+void opg_health_add(struct opg_health *into, const struct opg_health *from);
 /* Not cut, not damaged, and nothing dropped or skipped. */
 bool opg_health_complete(const struct opg_health *health);
 

@@ -16,4 +16,9 @@ enum opg_api_class {
 
 enum opg_api_class opg_classify_api(const char *name);
 
+static inline bool opg_call_makes_work(enum opg_api_class call)
+{
+    return call >= OPG_CALL_LAUNCH && call <= OPG_CALL_MEMSET;
+}
+
 #endif

@@ -119,6 +119,19 @@ static inline bool opg_attr_is_string(const struct opg_attr *attr)
     return attr->type >= OPG_ARG_TEXT;
 }
 
+/* `strings` holds each string's id in another catalog. */
+static inline void opg_attr_translate(struct opg_attr *attr, const uint32_t *strings)
+{
+    attr->key = strings[attr->key];
+    if (opg_attr_is_string(attr))
+        attr->u = strings[attr->u];
+}
+
+static inline bool opg_event_is_timed(const struct opg_event *event)
+{
+    return event->type != OPG_EVENT_UNTIMED && event->type != OPG_EVENT_ABANDON;
+}
+
 static inline const struct opg_attr *opg_event_attrs(const struct opg_batch *batch,
                                                      const struct opg_event *event)
 {

@@ -35,6 +35,10 @@ void opg_store_set_time_base(struct opg_store *store, int64_t base_ns);
 struct opg_summary *opg_store_summary(struct opg_store *store);
 
 int opg_store_finish(struct opg_store *store, struct opg_error *error);
+/* Moves a finished store, and all that is in its catalog, to another. At most once. */
+int opg_store_move(struct opg_store *store, struct opg_catalog *catalog, struct opg_error *error);
+/* INT64_MAX if it has no timed event. */
+int64_t opg_store_first_time(const struct opg_store *store);
 int opg_store_replay(struct opg_store *store, const struct opg_query *query,
                      const struct opg_sink *sink, struct opg_error *error);
 

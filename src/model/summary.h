@@ -79,6 +79,7 @@ int opg_summary_merge(struct opg_summary *into, const struct opg_summary *from,
 /* Adds the rows that hold something, and their ancestors. False when memory runs out. */
 bool opg_summary_merge_rows(struct opg_summary *into, const struct opg_summary *from);
 void opg_summary_cover(struct opg_summary *summary, int64_t first_ns, int64_t last_ns);
+bool opg_summary_add_device(struct opg_summary *summary, const struct opg_device_use *use);
 bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step);
 
 static inline bool opg_stats_empty(const struct opg_stats *stats)

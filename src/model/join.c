@@ -1,0 +1,162 @@
+#include "model/join.h"
+
+struct opg_waiting_work {
+    struct opg_event event;
+    struct opg_attr *attrs;
+    uint32_t track;
+    /* Work of one link forms a circle, whose newest the index holds. OPG_NONE once delivered. */
+    uint32_t next;
+};
+
+static uint32_t process_of(const struct opg_join *join, uint32_t track)
+{
+    return join->catalog->tracks.items[track].process;
+}
+
+static struct opg_launch *find(const struct opg_launch_ring *ring, uint32_t process, uint64_t link)
+{
+    const uint32_t *place = opg_map_find(&ring->index, process, link);
+    return place ? &ring->entries.items[*place] : NULL;
+}
+
+static struct opg_launch *remember(struct opg_join *join, struct opg_launch_ring *ring,
+                                   struct opg_launch launch)
+{
+    size_t place = ring->entries.count;
+    if (place == OPG_JOIN_LAUNCHES_MAX) {
+        place = ring->oldest;
+        ring->oldest = (place + 1) % OPG_JOIN_LAUNCHES_MAX;
+        struct opg_launch *oldest = &ring->entries.items[place];
+        if (oldest->outstanding && join->give_up)
+            join->give_up(join->context, oldest);
+        opg_map_remove(&ring->index, process_of(join, oldest->track), oldest->link);
+        *oldest = launch;
+    } else if (!OPG_VEC_PUSH(ring->entries, launch)) {
+        return NULL;
+    }
+    if (!opg_map_put(&ring->index, process_of(join, launch.track), launch.link, (uint32_t)place))
+        return NULL;
+    return &ring->entries.items[place];
+}
+
+static int deliver(struct opg_join *join, uint32_t track, const struct opg_event *event,
+                   const struct opg_attr *attrs, struct opg_launch *launch, struct opg_error *error)
+{
+    const struct opg_attr *node = opg_attr_find(attrs, event->attr_count, OPG_KEY_GRAPH_NODE);
+    struct opg_joined work = {track, event, attrs, launch,
+                              node ? find(&join->captures, process_of(join, track), node->u)
+                                   : NULL};
+    if (launch)
+        launch->outstanding = false;
+    return join->deliver(join->context, &work, error);
+}
+
+static int deliver_waiting(struct opg_join *join, uint32_t process, uint64_t link,
+                           struct opg_launch *launch, struct opg_error *error)
+{
+    const uint32_t *newest = opg_map_find(&join->waiting_index, process, link);
+    if (!newest)
+        return 0;
+    struct opg_waiting_work *work = &join->waiting.items[join->waiting.items[*newest].next];
+    opg_map_remove(&join->waiting_index, process, link);
+    int status = 0;
+    while (!status && work->next != OPG_NONE) {
+        status = deliver(join, work->track, &work->event, work->attrs, launch, error);
+        struct opg_waiting_work *next = &join->waiting.items[work->next];
+        free(work->attrs);
+        *work = (struct opg_waiting_work){.next = OPG_NONE};
+        work = next;
+    }
+    return status;
+}
+
+int opg_join_launch(struct opg_join *join, struct opg_launch launch, struct opg_error *error)
+{
+    uint32_t process = process_of(join, launch.track);
+    if (find(&join->launches, process, launch.link))
+        return 0;
+    struct opg_launch *kept = remember(join, &join->launches, launch);
+    return kept ? deliver_waiting(join, process, launch.link, kept, error) : opg_fail_memory(error);
+}
+
+int opg_join_capture(struct opg_join *join, struct opg_launch capture, struct opg_error *error)
+{
+    struct opg_launch *known = find(&join->captures, process_of(join, capture.track), capture.link);
+    if (known)
+        *known = capture;
+    return known || remember(join, &join->captures, capture) ? 0 : opg_fail_memory(error);
+}
+
+int opg_join_release(struct opg_join *join, uint64_t queued, struct opg_error *error)
+{
+    int status = 0;
+    for (; !status && join->released < queued; join->released++) {
+        const struct opg_waiting_work *work =
+            &join->waiting.items[join->released % OPG_JOIN_WAITING_MAX];
+        if (work->next != OPG_NONE)
+            status =
+                deliver_waiting(join, process_of(join, work->track), work->event.link, NULL, error);
+    }
+    return status;
+}
+
+static int wait_for_launch(struct opg_join *join, uint32_t track, const struct opg_event *event,
+                           const struct opg_attr *attrs, struct opg_error *error)
+{
+    if (join->queued - join->released == OPG_JOIN_WAITING_MAX) {
+        int status = opg_join_release(join, join->released + 1, error);
+        if (status)
+            return status;
+    }
+    uint32_t place = join->queued % OPG_JOIN_WAITING_MAX, process = process_of(join, track);
+    if (!OPG_VEC_REACH(join->waiting, place))
+        return opg_fail_memory(error);
+    struct opg_waiting_work *work = &join->waiting.items[place];
+    *work = (struct opg_waiting_work){*event, NULL, track, place};
+    if (event->attr_count) {
+        work->attrs = malloc(event->attr_count * sizeof *attrs);
+        if (!work->attrs)
+            return opg_fail_memory(error);
+        memcpy(work->attrs, attrs, event->attr_count * sizeof *attrs);
+    }
+    const uint32_t *newest = opg_map_find(&join->waiting_index, process, event->link);
+    if (newest) {
+        work->next = join->waiting.items[*newest].next;
+        join->waiting.items[*newest].next = place;
+    }
+    join->queued++;
+    return opg_map_put(&join->waiting_index, process, event->link, place) ? 0
+                                                                          : opg_fail_memory(error);
+}
+
+int opg_join_work(struct opg_join *join, uint32_t track, const struct opg_event *event,
+                  const struct opg_attr *attrs, struct opg_error *error)
+{
+    struct opg_launch *launch = find(&join->launches, process_of(join, track), event->link);
+    if (launch || !event->link)
+        return deliver(join, track, event, attrs, launch, error);
+    return wait_for_launch(join, track, event, attrs, error);
+}
+
+int opg_join_finish(struct opg_join *join, struct opg_error *error)
+{
+    for (size_t i = 0; join->give_up && i < join->launches.entries.count; i++) {
+        struct opg_launch *launch = &join->launches.entries.items[i];
+        if (launch->outstanding)
+            join->give_up(join->context, launch);
+        launch->outstanding = false;
+    }
+    return opg_join_release(join, join->queued, error);
+}
+
+void opg_join_free(struct opg_join *join)
+{
+    for (size_t i = 0; i < join->waiting.count; i++)
+        free(join->waiting.items[i].attrs);
+    free(join->waiting.items);
+    free(join->launches.entries.items);
+    free(join->captures.entries.items);
+    opg_map_free(&join->waiting_index);
+    opg_map_free(&join->launches.index);
+    opg_map_free(&join->captures.index);
+}

@@ -1,0 +1,247 @@
+#include "model/store.h"
+
+#include "model/nester.h"
+#include "model/runs.h"
+
+struct opg_store {
+    struct opg_catalog *catalog;
+    enum opg_detail detail;
+    struct opg_runs runs;
+    struct opg_summary summary;
+    struct opg_map processes, tracks;
+    struct opg_map track_groups; /* numbers each (process, type, device) */
+    uint32_t first_process;
+    OPG_VEC(unsigned) kinds; /* by track */
+    OPG_VEC(struct opg_attr) known_attrs;
+    int64_t base_ns, first_ns, last_ns;
+    /* After a move to another catalog: the new ids of the strings, and of track 0. */
+    uint32_t *strings;
+    uint32_t track_offset;
+    bool failed;
+};
+
+struct opg_store *opg_store_new(struct opg_catalog *catalog, enum opg_detail detail)
+{
+    struct opg_store *store = malloc(sizeof *store);
+    if (store)
+        *store = (struct opg_store){.catalog = catalog,
+                                    .detail = detail,
+                                    .first_process = OPG_NONE,
+                                    .first_ns = INT64_MAX,
+                                    .last_ns = INT64_MIN};
+    return store;
+}
+
+void opg_store_free(struct opg_store *store)
+{
+    if (!store)
+        return;
+    opg_runs_free(&store->runs);
+    opg_summary_free(&store->summary);
+    opg_map_free(&store->processes);
+    opg_map_free(&store->tracks);
+    opg_map_free(&store->track_groups);
+    free(store->kinds.items);
+    free(store->known_attrs.items);
+    free(store->strings);
+    free(store);
+}
+
+struct opg_catalog *opg_store_catalog(struct opg_store *store)
+{
+    return store->catalog;
+}
+
+enum opg_detail opg_store_detail(const struct opg_store *store)
+{
+    return store->detail;
+}
+
+static uint32_t remember(struct opg_store *store, struct opg_map *map, uint32_t space, uint64_t key,
+                         uint32_t id)
+{
+    if (id != OPG_NONE && opg_map_put(map, space, key, id))
+        return id;
+    store->failed = true;
+    return OPG_NONE;
+}
+
+uint32_t opg_store_process(struct opg_store *store, int64_t pid)
+{
+    const uint32_t *known = opg_map_find(&store->processes, 0, (uint64_t)pid);
+    if (known)
+        return *known;
+    uint32_t id =
+        opg_catalog_add_process(store->catalog, (struct opg_process){.pid = pid, .rank = -1});
+    store->first_process = OPG_MIN(store->first_process, id);
+    return remember(store, &store->processes, 0, (uint64_t)pid, id);
+}
+
+uint32_t opg_store_track(struct opg_store *store, uint32_t process, enum opg_track_type type,
+                         int32_t device, int64_t id)
+{
+    if (process == OPG_NONE)
+        return OPG_NONE;
+    uint64_t place = (uint64_t)type << 32 | (uint32_t)device;
+    const uint32_t *known = opg_map_find(&store->track_groups, process, place);
+    uint32_t group = known ? *known
+                           : remember(store, &store->track_groups, process, place,
+                                      (uint32_t)store->track_groups.count);
+    if (group == OPG_NONE)
+        return OPG_NONE;
+    known = opg_map_find(&store->tracks, group, (uint64_t)id);
+    if (known)
+        return *known;
+    struct opg_track track = {.type = type, .process = process, .id = id, .device = device};
+    return remember(store, &store->tracks, group, (uint64_t)id,
+                    opg_catalog_add_track(store->catalog, track));
+}
+
+uint32_t opg_store_first_process(const struct opg_store *store)
+{
+    return store->first_process;
+}
+
+static const struct opg_attr *keep_known(struct opg_store *store, struct opg_event *event,
+                                         const struct opg_attr *attrs)
+{
+    store->known_attrs.count = 0;
+    for (size_t i = 0; i < event->attr_count; i++)
+        if (attrs[i].key < OPG_KEY_COUNT && !OPG_VEC_PUSH(store->known_attrs, attrs[i]))
+            store->failed = true;
+    event->attr_count = (uint16_t)store->known_attrs.count;
+    return store->known_attrs.items;
+}
+
+void opg_store_add(struct opg_store *store, uint32_t track, const struct opg_event *event,
+                   const struct opg_attr *attrs)
+{
+    struct opg_event kept = *event;
+    bool is_flow = kept.type >= OPG_EVENT_FLOW_OUT && kept.type <= OPG_EVENT_FLOW_IN;
+    if (track == OPG_NONE || (is_flow && store->detail == OPG_DETAIL_KNOWN))
+        return;
+    if (kept.type == OPG_EVENT_SPAN && kept.duration < 0)
+        kept.type = OPG_EVENT_UNTIMED;
+    int64_t extent = kept.type == OPG_EVENT_SPAN ? kept.duration : 0;
+    if (!opg_time_valid(kept.time) || extent > OPG_TIME_MAX - kept.time) {
+        store->catalog->health.bad_records++;
+        return;
+    }
+    if (opg_event_is_timed(&kept)) {
+        store->first_ns = OPG_MIN(store->first_ns, kept.time);
+        store->last_ns = OPG_MAX(store->last_ns, kept.time + extent);
+    }
+    if (store->detail == OPG_DETAIL_KNOWN)
+        attrs = keep_known(store, &kept, attrs);
+    if (kept.type == OPG_EVENT_BEGIN)
+        extent = INT64_MAX;
+    if (OPG_VEC_REACH(store->kinds, track) &&
+        opg_runs_add(&store->runs, track, &kept, extent, attrs))
+        store->kinds.items[track] |= OPG_KIND_BIT(kept.kind);
+    else
+        store->failed = true;
+}
+
+void opg_store_set_time_base(struct opg_store *store, int64_t base_ns)
+{
+    store->base_ns = base_ns;
+}
+
+struct opg_summary *opg_store_summary(struct opg_store *store)
+{
+    return &store->summary;
+}
+
+int opg_store_finish(struct opg_store *store, struct opg_error *error)
+{
+    if (!opg_runs_close(&store->runs) || store->failed || store->catalog->failed)
+        return opg_fail_memory(error);
+    bool timed = store->first_ns <= store->last_ns;
+    if (!opg_time_valid(store->base_ns) ||
+        (timed && !(opg_time_valid(store->first_ns + store->base_ns) &&
+                    opg_time_valid(store->last_ns + store->base_ns))))
+        return opg_fail(error, OPG_ELIMIT, "its time base puts events after the year 2116");
+    return 0;
+}
+
+int64_t opg_store_first_time(const struct opg_store *store)
+{
+    return store->first_ns == INT64_MAX ? INT64_MAX : store->first_ns + store->base_ns;
+}
+
+static bool move_summary(struct opg_store *store, uint32_t process_offset)
+{
+    struct opg_summary *summary = &store->summary, moved = {0};
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        struct opg_row_key *key = &summary->rows.items[i].key;
+        key->name = store->strings[key->name];
+        if (key->delegate_id_is_text)
+            key->delegate_id = store->strings[key->delegate_id];
+    }
+    for (size_t i = 0; i < summary->devices.count; i++)
+        summary->devices.items[i].process += process_offset;
+    for (size_t i = 0; i < summary->steps.count; i++)
+        summary->steps.items[i].process += process_offset;
+    struct opg_error ignored;
+    int status = opg_summary_merge(&moved, summary, &ignored); /* rebuilds the index of rows */
+    opg_summary_free(summary);
+    *summary = moved;
+    return !status;
+}
+
+int opg_store_move(struct opg_store *store, struct opg_catalog *catalog, struct opg_error *error)
+{
+    uint32_t process_offset = (uint32_t)catalog->processes.count;
+    store->track_offset = (uint32_t)catalog->tracks.count;
+    store->strings = opg_catalog_absorb(catalog, store->catalog);
+    store->catalog = catalog;
+    if (!store->strings || catalog->failed || !move_summary(store, process_offset))
+        return opg_fail_memory(error);
+    return 0;
+}
+
+static void translate(const struct opg_store *store, struct opg_event *event,
+                      struct opg_attr *attrs)
+{
+    event->time = OPG_MAX(-OPG_TIME_MAX, OPG_MIN(event->time + store->base_ns, OPG_TIME_MAX));
+    if (!store->strings)
+        return;
+    event->name = store->strings[event->name];
+    event->category = store->strings[event->category];
+    for (size_t i = 0; i < event->attr_count; i++)
+        opg_attr_translate(&attrs[i], store->strings);
+}
+
+static int replay_events(const struct opg_store *store, unsigned kinds, const struct opg_sink *sink,
+                         struct opg_error *error)
+{
+    struct opg_nester nester = {.catalog = store->catalog, .sink = sink};
+    struct opg_runs_reader reader = opg_runs_read(&store->runs);
+    struct opg_event event;
+    int status = 0;
+    for (uint32_t track; !status && opg_runs_next(&reader, &track, &event);) {
+        if (!(store->kinds.items[track] & kinds))
+            continue;
+        translate(store, &event, reader.attrs.items);
+        status =
+            opg_nester_add(&nester, track + store->track_offset, event, reader.attrs.items, error);
+    }
+    if (!status)
+        status = reader.failed ? opg_fail_memory(error) : opg_nester_finish(&nester, error);
+    opg_runs_reader_free(&reader);
+    opg_nester_free(&nester);
+    return status;
+}
+
+int opg_store_replay(struct opg_store *store, const struct opg_query *query,
+                     const struct opg_sink *sink, struct opg_error *error)
+{
+    unsigned kinds = 0;
+    for (size_t i = 0; i < store->kinds.count; i++)
+        kinds |= store->kinds.items[i];
+    kinds &= query->kinds ? query->kinds : ~0u;
+    int status = sink->batch && kinds ? replay_events(store, kinds, sink, error) : 0;
+    if (!status && sink->summary && store->summary.rows.count)
+        status = sink->summary(sink->context, &store->summary, error);
+    return status;
+}

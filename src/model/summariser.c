@@ -1,0 +1,451 @@
+#include "model/summariser.h"
+
+#include "model/busy.h"
+#include "model/classify.h"
+#include "model/join.h"
+
+enum {
+    SHORTCUTS = 4096,
+    UNFINISHED_MAX = 65536
+};
+
+struct frame {
+    int64_t start_ns, children_ns;
+    uint32_t row, name;
+    bool overflowed;
+};
+
+struct track_state {
+    OPG_VEC(struct frame) stack;
+    bool has_work;
+    uint32_t device;         /* of a stream that has work, in `devices` */
+    struct opg_stretch last; /* its latest work */
+};
+
+struct device_state {
+    struct opg_device_use use; /* in this period */
+    bool used;
+    struct opg_busy busy;
+    int64_t reported_ns;
+};
+
+/* Spares the common scope a look-up by its whole key. */
+struct shortcut {
+    uint32_t parent, name, kind_plus_one, row;
+};
+
+struct opg_summariser {
+    struct opg_catalog *catalog;
+    size_t row_limit;
+    uint32_t other_name;
+    /* This period. Its rows outlive it, because open scopes and launches refer to them. */
+    struct opg_summary sum;
+    int64_t first_ns, last_ns;
+    OPG_VEC(struct track_state) tracks;
+    OPG_VEC(struct device_state) devices;
+    struct opg_map device_index;
+    OPG_VEC(struct opg_open_scope) unfinished;
+    OPG_VEC(uint8_t) call_classes; /* by name: its enum opg_api_class plus 1, once known */
+    struct opg_join join;
+    uint64_t queued_last_period;
+    struct shortcut shortcuts[SHORTCUTS];
+};
+
+static uint32_t bounded_row(struct opg_summariser *self, struct opg_row_key key, bool *overflowed)
+{
+    size_t count = self->sum.rows.count;
+    uint32_t row = opg_summary_find(&self->sum, &key);
+    if (row != OPG_NONE || count < self->row_limit)
+        return row != OPG_NONE ? row : opg_summary_row(&self->sum, &key);
+    *overflowed = key.parent != OPG_NONE;
+    key.parent = OPG_NONE;
+    if (count >= 2 * self->row_limit && opg_summary_find(&self->sum, &key) == OPG_NONE) {
+        *overflowed = true;
+        key = (struct opg_row_key){
+            .parent = OPG_NONE, .name = self->other_name, .kind = key.kind, .device = -1};
+    }
+    return opg_summary_row(&self->sum, &key);
+}
+
+static struct opg_row_key host_key(uint32_t parent, const struct opg_event *event,
+                                   const struct opg_attr *attrs)
+{
+    struct opg_row_key key = {
+        .parent = parent, .name = event->name, .kind = event->kind, .device = -1};
+    for (size_t i = 0; i < event->attr_count; i++) {
+        if (attrs[i].key == OPG_KEY_INSTRUCTION_ID && attrs[i].type <= OPG_ARG_UINT) {
+            key.has_instruction = true;
+            key.instruction_id = attrs[i].i;
+        } else if (attrs[i].key == OPG_KEY_DELEGATE_ID) {
+            key.has_delegate_id = true;
+            key.delegate_id = attrs[i].i;
+            key.delegate_id_is_text = opg_attr_is_string(&attrs[i]);
+        }
+    }
+    return key;
+}
+
+static inline uint32_t host_row(struct opg_summariser *self, uint32_t parent,
+                                const struct opg_event *event, const struct opg_attr *attrs,
+                                bool *overflowed)
+{
+    if (event->attr_count)
+        return bounded_row(self, host_key(parent, event, attrs), overflowed);
+    struct shortcut *shortcut = &self->shortcuts[(parent * 2654435761u + event->name) % SHORTCUTS];
+    if (shortcut->parent == parent && shortcut->name == event->name &&
+        shortcut->kind_plus_one == event->kind + 1u)
+        return shortcut->row;
+    uint32_t row = bounded_row(self, host_key(parent, event, attrs), overflowed);
+    if (row != OPG_NONE && !*overflowed)
+        *shortcut = (struct shortcut){parent, event->name, event->kind + 1u, row};
+    return row;
+}
+
+static uint64_t bytes_of(const struct opg_event *event, const struct opg_attr *attrs)
+{
+    const struct opg_attr *bytes = opg_attr_find(attrs, event->attr_count, OPG_KEY_BYTES);
+    return bytes && bytes->type <= OPG_ARG_UINT && bytes->i > 0 ? bytes->u : 0;
+}
+
+static int count_whole(struct opg_summariser *self, uint32_t row, bool overflowed,
+                       const struct opg_event *event, const struct opg_attr *attrs,
+                       struct opg_error *error)
+{
+    if (row == OPG_NONE)
+        return opg_fail_memory(error);
+    struct opg_stats *stats = &self->sum.rows.items[row].stats;
+    self->sum.overflowed += overflowed;
+    if (event->type == OPG_EVENT_UNTIMED) {
+        stats->untimed++;
+        return 0;
+    }
+    stats->bytes += bytes_of(event, attrs);
+    return opg_stats_add(stats, event->duration, event->duration) ? 0 : opg_fail_memory(error);
+}
+
+static int count_work(void *context, const struct opg_joined *work, struct opg_error *error)
+{
+    struct opg_summariser *self = context;
+    const struct opg_event *event = work->event;
+    const struct opg_launch *cause = work->capture ? work->capture : work->launch;
+    struct opg_row_key key = {.parent = cause ? (uint32_t)cause->handle : OPG_NONE,
+                              .name = event->name,
+                              .kind = event->kind,
+                              .device = self->catalog->tracks.items[work->track].device};
+    if (event->type == OPG_EVENT_SPAN) {
+        self->sum.unmatched += !cause;
+        if (work->launch)
+            self->sum.inversion_ns =
+                OPG_MAX(self->sum.inversion_ns, work->launch->start_ns - event->time);
+    }
+    bool overflowed = false;
+    uint32_t row = bounded_row(self, key, &overflowed);
+    return count_whole(self, row, overflowed, event, work->attrs, error);
+}
+
+static void count_unanswered(void *context, const struct opg_launch *launch)
+{
+    struct opg_summariser *self = context;
+    self->sum.rows.items[launch->handle].stats.unanswered++;
+}
+
+static int note_launch(struct opg_summariser *self, uint32_t track, const struct opg_event *event,
+                       uint32_t row, struct opg_error *error)
+{
+    if (!OPG_VEC_REACH(self->call_classes, event->name))
+        return opg_fail_memory(error);
+    uint8_t *known = &self->call_classes.items[event->name];
+    if (!*known)
+        *known = 1 + opg_classify_api(opg_catalog_text(self->catalog, event->name).data);
+    struct opg_launch launch = {event->link, row,         event->time,
+                                track,       event->name, opg_call_makes_work(*known - 1)};
+    return opg_join_launch(&self->join, launch, error);
+}
+
+static struct device_state *device_of(struct opg_summariser *self, uint32_t track)
+{
+    struct track_state *state = &self->tracks.items[track];
+    if (!state->has_work) {
+        const struct opg_track *stream = &self->catalog->tracks.items[track];
+        uint64_t number = (uint32_t)stream->device;
+        const uint32_t *known = opg_map_find(&self->device_index, stream->process, number);
+        state->device = known ? *known : (uint32_t)self->devices.count;
+        struct device_state added = {.use = {.process = stream->process, .device = stream->device}};
+        if (!known && (!OPG_VEC_PUSH(self->devices, added) ||
+                       !opg_map_put(&self->device_index, stream->process, number, state->device)))
+            return NULL;
+    }
+    return &self->devices.items[state->device];
+}
+
+static bool occupy_device(struct opg_summariser *self, uint32_t track, struct opg_stretch work)
+{
+    struct device_state *device = device_of(self, track);
+    if (!device)
+        return false;
+    struct track_state *stream = &self->tracks.items[track];
+    struct opg_device_use *use = &device->use;
+    if (stream->has_work) {
+        use->ties += work.start == stream->last.end;
+        use->overlaps += work.start < stream->last.end && work.end > stream->last.start;
+    }
+    stream->has_work = true;
+    stream->last = work;
+    use->first_ns = device->used ? OPG_MIN(use->first_ns, work.start) : work.start;
+    use->last_ns = device->used ? OPG_MAX(use->last_ns, work.end) : work.end;
+    device->used = true;
+    return opg_busy_add(&device->busy, work.start, work.end, &use->late);
+}
+
+/* A SPAN, or an untimed record. */
+static int add_whole(struct opg_summariser *self, uint32_t track, uint32_t parent,
+                     const struct opg_event *event, const struct opg_attr *attrs,
+                     struct opg_error *error)
+{
+    if (event->kind == OPG_KIND_OVERLAY)
+        return 0;
+    bool timed = event->type == OPG_EVENT_SPAN;
+    struct opg_stretch stretch = {event->time, timed ? event->time + event->duration : 0};
+    if (timed) {
+        self->first_ns = OPG_MIN(self->first_ns, stretch.start);
+        self->last_ns = OPG_MAX(self->last_ns, stretch.end);
+    }
+    if (opg_kind_is_device_work(event->kind)) {
+        if (timed && !occupy_device(self, track, stretch))
+            return opg_fail_memory(error);
+        return opg_join_work(&self->join, track, event, attrs, error);
+    }
+    if (timed && event->kind == OPG_KIND_STEP) {
+        struct opg_step step = {self->catalog->tracks.items[track].process, (int64_t)event->link,
+                                event->time, event->duration};
+        if (!opg_summary_add_step(&self->sum, step))
+            return opg_fail_memory(error);
+    }
+    bool overflowed = false;
+    uint32_t row = host_row(self, parent, event, attrs, &overflowed);
+    int status = count_whole(self, row, overflowed, event, attrs, error);
+    if (!status && timed && event->kind == OPG_KIND_API && event->link)
+        status = note_launch(self, track, event, row, error);
+    return status;
+}
+
+static inline int begin_scope(struct opg_summariser *self, struct track_state *thread,
+                              const struct opg_batch *batch, const struct opg_event *event,
+                              struct opg_error *error)
+{
+    size_t depth = thread->stack.count;
+    if (!OPG_VEC_RESERVE(thread->stack, depth + 1))
+        return opg_fail_memory(error);
+    const struct opg_attr *attrs = opg_event_attrs(batch, event);
+    bool overflowed = false;
+    uint32_t parent = depth ? thread->stack.items[depth - 1].row : OPG_NONE;
+    uint32_t row = host_row(self, parent, event, attrs, &overflowed);
+    if (row == OPG_NONE)
+        return opg_fail_memory(error);
+    thread->stack.items[thread->stack.count++] =
+        (struct frame){event->time, 0, row, event->name, overflowed};
+    if (attrs)
+        self->sum.rows.items[row].stats.bytes += bytes_of(event, attrs);
+    if (event->kind == OPG_KIND_API && event->link)
+        return note_launch(self, batch->track, event, row, error);
+    return 0;
+}
+
+static inline bool end_scope(struct opg_summariser *self, struct track_state *thread, int64_t time)
+{
+    if (!thread->stack.count)
+        return true;
+    struct frame *frame = &thread->stack.items[--thread->stack.count];
+    struct opg_stats *stats = &self->sum.rows.items[frame->row].stats;
+    int64_t duration = time - frame->start_ns;
+    self->sum.overflowed += frame->overflowed;
+    if (duration < 0) {
+        stats->untimed++;
+        return true;
+    }
+    if (thread->stack.count)
+        frame[-1].children_ns = opg_add_ns(frame[-1].children_ns, duration);
+    return opg_stats_add(stats, duration, OPG_MAX(duration - frame->children_ns, 0));
+}
+
+static int add_other(struct opg_summariser *self, struct track_state *state,
+                     const struct opg_batch *batch, const struct opg_event *event,
+                     struct opg_error *error)
+{
+    uint32_t parent =
+        state->stack.count ? state->stack.items[state->stack.count - 1].row : OPG_NONE;
+    switch (event->type) {
+    case OPG_EVENT_SPAN:
+    case OPG_EVENT_UNTIMED:
+        return add_whole(self, batch->track, parent, event, opg_event_attrs(batch, event), error);
+    case OPG_EVENT_CAPTURE:
+        return opg_join_capture(
+            &self->join,
+            (struct opg_launch){.link = event->link, .handle = parent, .track = batch->track},
+            error);
+    case OPG_EVENT_ABANDON:
+        state->stack.count -= state->stack.count > 0;
+        return 0;
+    case OPG_EVENT_UNFINISHED:
+        if (self->unfinished.count < UNFINISHED_MAX &&
+            !OPG_VEC_PUSH(self->unfinished,
+                          (struct opg_open_scope){batch->track, event->name, event->time}))
+            return opg_fail_memory(error);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+static int add_batch(void *context, const struct opg_batch *batch, struct opg_error *error)
+{
+    struct opg_summariser *self = context;
+    if (!OPG_VEC_REACH(self->tracks, batch->track))
+        return opg_fail_memory(error);
+    struct track_state *state = &self->tracks.items[batch->track];
+    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    int status = 0;
+    for (size_t i = 0; !status && i < batch->count; i++) {
+        const struct opg_event *event = &batch->events[i];
+        if (event->type == OPG_EVENT_END) {
+            last_ns = OPG_MAX(last_ns, event->time);
+            if (!end_scope(self, state, event->time))
+                status = opg_fail_memory(error);
+        } else if (event->type == OPG_EVENT_BEGIN) {
+            first_ns = OPG_MIN(first_ns, event->time);
+            last_ns = OPG_MAX(last_ns, event->time);
+            status = begin_scope(self, state, batch, event, error);
+        } else {
+            status = add_other(self, state, batch, event, error);
+        }
+    }
+    self->first_ns = OPG_MIN(self->first_ns, first_ns);
+    self->last_ns = OPG_MAX(self->last_ns, last_ns);
+    return status;
+}
+
+static int add_summary(void *context, const struct opg_summary *summary, struct opg_error *error)
+{
+    struct opg_summariser *self = context;
+    return opg_summary_merge(&self->sum, summary, error);
+}
+
+struct opg_summariser *opg_summariser_new(struct opg_catalog *catalog, size_t row_limit)
+{
+    struct opg_summariser *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->catalog = catalog;
+    self->row_limit = row_limit;
+    self->other_name = opg_catalog_string(catalog, "(other)");
+    self->first_ns = INT64_MAX;
+    self->last_ns = INT64_MIN;
+    self->join = (struct opg_join){
+        .catalog = catalog, .deliver = count_work, .give_up = count_unanswered, .context = self};
+    return self;
+}
+
+void opg_summariser_free(struct opg_summariser *summariser)
+{
+    if (!summariser)
+        return;
+    for (size_t i = 0; i < summariser->tracks.count; i++)
+        free(summariser->tracks.items[i].stack.items);
+    for (size_t i = 0; i < summariser->devices.count; i++)
+        free(summariser->devices.items[i].busy.stretches.items);
+    free(summariser->tracks.items);
+    free(summariser->devices.items);
+    free(summariser->unfinished.items);
+    free(summariser->call_classes.items);
+    opg_map_free(&summariser->device_index);
+    opg_join_free(&summariser->join);
+    opg_summary_free(&summariser->sum);
+    free(summariser);
+}
+
+struct opg_sink opg_summariser_sink(struct opg_summariser *summariser)
+{
+    return (struct opg_sink){add_batch, add_summary, summariser};
+}
+
+static bool take_devices(struct opg_summariser *self, struct opg_summary *period)
+{
+    for (size_t i = 0; i < self->devices.count; i++) {
+        struct device_state *device = &self->devices.items[i];
+        if (!device->used)
+            continue;
+        device->use.busy_ns = opg_busy_total(&device->busy) - device->reported_ns;
+        if (!opg_summary_add_device(period, &device->use))
+            return false;
+        device->reported_ns += device->use.busy_ns;
+        device->use.ties = device->use.overlaps = device->use.late = 0;
+        device->used = false;
+    }
+    return true;
+}
+
+static bool list_open_scopes(const struct opg_summariser *self, struct opg_summary *period)
+{
+    bool listed = true;
+    for (uint32_t track = 0; track < self->tracks.count; track++) {
+        const struct track_state *thread = &self->tracks.items[track];
+        for (size_t i = 0; listed && i < thread->stack.count; i++) {
+            const struct frame *frame = &thread->stack.items[i];
+            listed = OPG_VEC_PUSH(period->open_scopes,
+                                  (struct opg_open_scope){track, frame->name, frame->start_ns});
+        }
+    }
+    for (size_t i = 0; listed && i < self->unfinished.count; i++)
+        listed = OPG_VEC_PUSH(period->open_scopes, self->unfinished.items[i]);
+    return listed;
+}
+
+static void start_period(struct opg_summariser *self)
+{
+    struct opg_summary *sum = &self->sum;
+    for (size_t i = 0; i < sum->rows.count; i++) {
+        opg_histogram_free(&sum->rows.items[i].stats.histogram);
+        sum->rows.items[i] = (struct opg_row){.key = sum->rows.items[i].key};
+    }
+    free(sum->devices.items);
+    free(sum->steps.items);
+    *sum = (struct opg_summary){
+        .rows = sum->rows, .row_index = sum->row_index, .open_scopes = sum->open_scopes};
+    self->first_ns = INT64_MAX;
+    self->last_ns = INT64_MIN;
+    self->queued_last_period = self->join.queued;
+}
+
+int opg_summariser_take(struct opg_summariser *summariser, bool last, struct opg_summary *period,
+                        struct opg_error *error)
+{
+    *period = (struct opg_summary){0};
+    int status = last ? opg_join_finish(&summariser->join, error)
+                      : opg_join_release(&summariser->join, summariser->queued_last_period, error);
+    if (!status)
+        status = opg_summary_merge(period, &summariser->sum, error);
+    if (!status && !(take_devices(summariser, period) && list_open_scopes(summariser, period)))
+        status = opg_fail_memory(error);
+    if (status) {
+        opg_summary_free(period);
+        return status;
+    }
+    if (summariser->last_ns != INT64_MIN)
+        opg_summary_cover(period, OPG_MIN(summariser->first_ns, summariser->last_ns),
+                          summariser->last_ns);
+    start_period(summariser);
+    return 0;
+}
+
+void opg_summariser_each_outstanding(const struct opg_summariser *summariser,
+                                     void (*visit)(void *context, const struct opg_open_scope *),
+                                     void *context)
+{
+    const struct opg_launch_ring *ring = &summariser->join.launches;
+    for (size_t i = 0; i < ring->entries.count; i++) {
+        const struct opg_launch *launch =
+            &ring->entries.items[(ring->oldest + i) % ring->entries.count];
+        if (launch->outstanding)
+            visit(context, &(struct opg_open_scope){launch->track, launch->name, launch->start_ns});
+    }
+}

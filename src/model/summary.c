@@ -1,0 +1,173 @@
+#include "model/summary.h"
+
+void opg_summary_free(struct opg_summary *summary)
+{
+    for (size_t i = 0; i < summary->rows.count; i++)
+        opg_histogram_free(&summary->rows.items[i].stats.histogram);
+    free(summary->rows.items);
+    free(summary->devices.items);
+    free(summary->open_scopes.items);
+    free(summary->steps.items);
+    opg_map_free(&summary->row_index);
+    *summary = (struct opg_summary){0};
+}
+
+static uint64_t hash_of(const struct opg_row_key *key)
+{
+    uint64_t hash = opg_hash_mix((uint64_t)key->parent << 32 | key->name,
+                                 (uint64_t)key->kind << 32 | (uint32_t)key->device);
+    return opg_hash_mix(opg_hash_mix(hash, (uint64_t)key->instruction_id),
+                        (uint64_t)key->delegate_id);
+}
+
+static bool same_key(const struct opg_row_key *a, const struct opg_row_key *b)
+{
+    return a->parent == b->parent && a->name == b->name && a->kind == b->kind &&
+           a->device == b->device && a->instruction_id == b->instruction_id &&
+           a->delegate_id == b->delegate_id && a->has_instruction == b->has_instruction &&
+           a->has_delegate_id == b->has_delegate_id &&
+           a->delegate_id_is_text == b->delegate_id_is_text;
+}
+
+/* Keys with one hash sit in successive spaces of the map; `*space` ends on the first free one. */
+static uint32_t look_up(const struct opg_summary *summary, const struct opg_row_key *key,
+                        uint32_t *space)
+{
+    uint64_t hash = hash_of(key);
+    const uint32_t *row;
+    for (*space = 0; (row = opg_map_find(&summary->row_index, *space, hash)); ++*space)
+        if (same_key(&summary->rows.items[*row].key, key))
+            return *row;
+    return OPG_NONE;
+}
+
+uint32_t opg_summary_find(const struct opg_summary *summary, const struct opg_row_key *key)
+{
+    uint32_t space;
+    return look_up(summary, key, &space);
+}
+
+uint32_t opg_summary_row(struct opg_summary *summary, const struct opg_row_key *key)
+{
+    uint32_t space, row = look_up(summary, key, &space);
+    if (row != OPG_NONE)
+        return row;
+    row = (uint32_t)summary->rows.count;
+    struct opg_row added = {.key = *key};
+    if (!OPG_VEC_RESERVE(summary->rows, row + (size_t)1) ||
+        !opg_map_put(&summary->row_index, space, hash_of(&added.key), row))
+        return OPG_NONE;
+    summary->rows.items[summary->rows.count++] = added;
+    return row;
+}
+
+bool opg_stats_merge(struct opg_stats *into, const struct opg_stats *from)
+{
+    if (from->count) {
+        into->min_ns = into->count ? OPG_MIN(into->min_ns, from->min_ns) : from->min_ns;
+        into->max_ns = into->count ? OPG_MAX(into->max_ns, from->max_ns) : from->max_ns;
+    }
+    into->count += from->count;
+    into->total_ns = opg_add_ns(into->total_ns, from->total_ns);
+    into->self_ns = opg_add_ns(into->self_ns, from->self_ns);
+    into->bytes += from->bytes;
+    into->untimed += from->untimed;
+    into->unanswered += from->unanswered;
+    return opg_histogram_merge(&into->histogram, &from->histogram);
+}
+
+int64_t opg_stats_quantile(const struct opg_stats *stats, double quantile)
+{
+    if (!stats->count)
+        return 0;
+    int64_t value = opg_histogram_quantile(&stats->histogram, quantile);
+    if (value < 0)
+        return (int64_t)((uint64_t)stats->total_ns / stats->count);
+    return OPG_MAX(stats->min_ns, OPG_MIN(value, stats->max_ns));
+}
+
+void opg_summary_cover(struct opg_summary *summary, int64_t first_ns, int64_t last_ns)
+{
+    bool empty = !summary->first_ns && !summary->last_ns;
+    summary->first_ns = empty ? first_ns : OPG_MIN(summary->first_ns, first_ns);
+    summary->last_ns = empty ? last_ns : OPG_MAX(summary->last_ns, last_ns);
+}
+
+bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step)
+{
+    if (summary->steps.count >= OPG_STEPS_MAX) {
+        size_t forgotten = OPG_STEPS_MAX / 8;
+        summary->steps.count -= forgotten;
+        memmove(summary->steps.items, summary->steps.items + forgotten,
+                summary->steps.count * sizeof step);
+    }
+    return OPG_VEC_PUSH(summary->steps, step);
+}
+
+bool opg_summary_merge_rows(struct opg_summary *into, const struct opg_summary *from)
+{
+    /* First marks the rows that are needed, then holds where each went. */
+    uint32_t *places = calloc(from->rows.count + 1, sizeof *places);
+    if (!places)
+        return false;
+    for (size_t i = from->rows.count; i--;) {
+        const struct opg_row *row = &from->rows.items[i];
+        places[i] |= !opg_stats_empty(&row->stats) || row->hidden_device_ns;
+        if (places[i] && row->key.parent != OPG_NONE)
+            places[row->key.parent] = 1;
+    }
+    bool merged = true;
+    for (size_t i = 0; merged && i < from->rows.count; i++) {
+        const struct opg_row *row = &from->rows.items[i];
+        if (!places[i])
+            continue;
+        struct opg_row_key key = row->key;
+        key.parent = key.parent == OPG_NONE ? OPG_NONE : places[key.parent];
+        places[i] = opg_summary_row(into, &key);
+        merged = places[i] != OPG_NONE;
+        if (merged) {
+            struct opg_row *sum = &into->rows.items[places[i]];
+            sum->hidden_device_ns = opg_add_ns(sum->hidden_device_ns, row->hidden_device_ns);
+            merged = opg_stats_merge(&sum->stats, &row->stats);
+        }
+    }
+    free(places);
+    return merged;
+}
+
+bool opg_summary_add_device(struct opg_summary *summary, const struct opg_device_use *use)
+{
+    for (size_t i = 0; i < summary->devices.count; i++) {
+        struct opg_device_use *sum = &summary->devices.items[i];
+        if (sum->process != use->process || sum->device != use->device)
+            continue;
+        sum->first_ns = OPG_MIN(sum->first_ns, use->first_ns);
+        sum->last_ns = OPG_MAX(sum->last_ns, use->last_ns);
+        sum->busy_ns = opg_add_ns(sum->busy_ns, use->busy_ns);
+        sum->ties += use->ties;
+        sum->overlaps += use->overlaps;
+        sum->late += use->late;
+        return true;
+    }
+    return OPG_VEC_PUSH(summary->devices, *use);
+}
+
+int opg_summary_merge(struct opg_summary *into, const struct opg_summary *from,
+                      struct opg_error *error)
+{
+    bool merged = opg_summary_merge_rows(into, from);
+    if (from->first_ns || from->last_ns)
+        opg_summary_cover(into, from->first_ns, from->last_ns);
+    for (size_t i = 0; merged && i < from->devices.count; i++)
+        merged = opg_summary_add_device(into, &from->devices.items[i]);
+    for (size_t i = 0; merged && i < from->steps.count; i++)
+        merged = opg_summary_add_step(into, from->steps.items[i]);
+    into->open_scopes.count = 0;
+    for (size_t i = 0; merged && i < from->open_scopes.count; i++)
+        merged = OPG_VEC_PUSH(into->open_scopes, from->open_scopes.items[i]);
+    into->unmatched += from->unmatched;
+    into->overflowed += from->overflowed;
+    into->inversion_ns = OPG_MAX(into->inversion_ns, from->inversion_ns);
+    opg_sources_add(into->sources, from->sources);
+    return merged ? 0 : opg_fail_memory(error);
+}
