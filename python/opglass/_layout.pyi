@@ -1,0 +1,3 @@
+# The build writes this module. The paths are relative to the package.
+COMMAND: str
+LIBRARY: str

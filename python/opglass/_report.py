@@ -1,0 +1,38 @@
+"""What `opglass report` says, as an object."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import shutil
+import subprocess
+from typing import Any
+
+from ._paths import COMMAND
+
+
+class Report(dict[str, Any]):
+    """The keys of `opglass report --json`. Prints as tables, in a terminal and in Jupyter."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(json.loads(_report("--json", path)))
+        self._text = _report(path).rstrip()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._text)}</pre>"
+
+
+def _report(*arguments: str) -> str:
+    done = subprocess.run(
+        [COMMAND, "report", *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        env={**os.environ, "COLUMNS": str(shutil.get_terminal_size((120, 0)).columns)},
+    )
+    if done.returncode:
+        raise ValueError(done.stderr.strip().removeprefix("opglass: "))
+    return done.stdout

@@ -1,0 +1,40 @@
+#include "cli/hooks/python.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *shapes, *modules, *allocations;
+
+const struct opg_option opg_python_options[] = {
+    {"shapes", 0, NULL, "PyTorch: record the shapes and types of operators' inputs", &shapes},
+    {"modules", 0, NULL, "PyTorch: record each module's call under its path", &modules},
+    {"allocations", 0, NULL, "PyTorch: record the allocators' memory as counters", &allocations},
+    {0}};
+
+static int prepend_to_search_path(const char *folder)
+{
+    const char *rest = getenv("PYTHONPATH");
+    if (!rest || !*rest)
+        return setenv("PYTHONPATH", folder, 1);
+    char *joined;
+    if (asprintf(&joined, "%s:%s", folder, rest) < 0)
+        return -1;
+    int status = setenv("PYTHONPATH", joined, 1);
+    free(joined);
+    return status;
+}
+
+int opg_hook_python(const char *library_folder, struct opg_error *error)
+{
+    char path[PATH_MAX], startup[PATH_MAX], options[64];
+    snprintf(path, sizeof path, "%s/" OPG_PYTHON_PACKAGE "/_startup", library_folder);
+    if (!realpath(path, startup))
+        return 0; /* built without Python */
+    snprintf(options, sizeof options, "%s%s%s", shapes ? "shapes," : "", modules ? "modules," : "",
+             allocations ? "allocations," : "");
+    if (setenv("OPGLASS_PYTHON_STARTUP", startup, 1) || setenv("OPGLASS_TORCH", options, 1) ||
+        prepend_to_search_path(startup))
+        return opg_fail_memory(error);
+    return 0;
+}
