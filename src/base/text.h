@@ -12,6 +12,13 @@ static inline struct opg_text opg_text_of(const char *text)
     return (struct opg_text){text, strlen(text)};
 }
 
+/* In any letter case. */
+static inline bool opg_ends_with(const char *text, const char *suffix)
+{
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcasecmp(text + size - suffix_size, suffix) == 0;
+}
+
 /* Removes one character from the front of a text that is not empty. */
 uint32_t opg_text_next(struct opg_text *text);
 void opg_put_character(struct opg_buffer *out, uint32_t character);

@@ -25,3 +25,17 @@ bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, s
     *count = index + 1;
     return true;
 }
+
+void opg_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    void *block;
+    memcpy(&block, items, sizeof block);
+    if (!count) {
+        free(block);
+        block = NULL;
+    } else if (!(block = realloc(block, count * item_size))) {
+        return;
+    }
+    memcpy(items, &block, sizeof block);
+    *capacity = count;
+}

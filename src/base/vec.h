@@ -35,10 +35,14 @@
                   (memcpy((vec).items + (vec).count, more, (added) * sizeof *(vec).items),         \
                    (vec).count += (added), true)))
 #define OPG_VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
+/* Gives back the room that is not in use. */
+#define OPG_VEC_TRIM(vec)                                                                          \
+    opg_vec_trim(&(vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items)
 #define OPG_VEC_SORT(vec, compare)                                                                 \
     ((vec).count > 1 ? qsort((vec).items, (vec).count, sizeof *(vec).items, compare) : (void)0)
 
 bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, size_t item_size);
+void opg_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size);
 
 #endif

@@ -27,7 +27,7 @@ struct opg_report {
 
 /* Any function may be NULL. */
 struct opg_section {
-    int order; /* health 0, steps 10, scopes 30, kernels to API calls 40, devices 50 */
+    int order; /* health 0, steps 10, scopes to API calls 30, devices 50 */
     const struct opg_option *options;
     /* Starts with opg_page_gap(), if it has anything to say. */
     int (*text)(const struct opg_report *report, struct opg_page *page, struct opg_error *error);
@@ -46,6 +46,15 @@ int opg_report_text(const struct opg_report *report, struct opg_page *page,
                     struct opg_error *error);
 int opg_report_json(const struct opg_report *report, struct opg_buffer *out,
                     struct opg_error *error);
+
+/* "rank 3", or "pid 1234" where there is no rank. */
+struct opg_shown opg_show_process(const struct opg_catalog *catalog, uint32_t process);
+/* Adds "pid", and "rank" where there is one. */
+void opg_json_process(struct opg_json *json, const struct opg_catalog *catalog, uint32_t process);
+/* Adds "count", "total_ns", "min_ns", "p50_ns", "p99_ns" and "max_ns". */
+void opg_json_stats(struct opg_json *json, const struct opg_stats *stats);
+/* Under a table of `rows`: says how many --top left out. */
+void opg_page_more(struct opg_page *page, const struct opg_report *report, size_t rows);
 
 /* The verdict on completeness, for any verb's answer to open with. */
 extern const struct opg_section opg_section_health;

@@ -50,4 +50,7 @@ struct opg_format {
 /* Ends with NULL. Any of a format's functions may be NULL. */
 extern const struct opg_format *const opg_formats[];
 
+/* The format that is surest of the input, or NULL. */
+const struct opg_format *opg_format_of(const struct opg_input *input);
+
 #endif

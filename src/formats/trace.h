@@ -9,6 +9,8 @@
 struct opg_paths {
     char **items;
     size_t count, capacity;
+    size_t passed_over; /* files in folders that are in no known format */
+    char first_passed_over[256];
 };
 
 /* Files stay as they are; a folder gives the traces in and below it, in natural order. */
@@ -33,7 +35,7 @@ struct opg_cut {
     const char *name;              /* a POSIX extended regular expression, or NULL */
 };
 
-/* Narrows every later replay. At most once. */
+/* Narrows every later replay. At most once, and before any shift. */
 int opg_trace_cut(struct opg_trace *trace, const struct opg_cut *cut, struct opg_error *error);
 
 /* Moves a process's times by this much more, in later replays and in the steps and the summary

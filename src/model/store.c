@@ -13,6 +13,7 @@ struct opg_store {
     uint32_t first_process;
     OPG_VEC(unsigned) kinds; /* by track */
     OPG_VEC(struct opg_attr) known_attrs;
+    uint64_t count;
     int64_t base_ns, first_ns, last_ns;
     /* After a move to another catalog: the new ids of the strings, and of track 0. */
     uint32_t *strings;
@@ -135,9 +136,12 @@ void opg_store_add(struct opg_store *store, uint32_t track, const struct opg_eve
         attrs = keep_known(store, &kept, attrs);
     if (kept.type == OPG_EVENT_BEGIN)
         extent = INT64_MAX;
+    /* Whoever asks for launches needs the captures too. */
+    unsigned kind = kept.type == OPG_EVENT_CAPTURE ? OPG_KIND_API : kept.kind;
+    store->count++;
     if (OPG_VEC_REACH(store->kinds, track) &&
         opg_runs_add(&store->runs, track, &kept, extent, attrs))
-        store->kinds.items[track] |= OPG_KIND_BIT(kept.kind);
+        store->kinds.items[track] |= OPG_KIND_BIT(kind);
     else
         store->failed = true;
 }
@@ -162,6 +166,11 @@ int opg_store_finish(struct opg_store *store, struct opg_error *error)
                     opg_time_valid(store->last_ns + store->base_ns))))
         return opg_fail(error, OPG_ELIMIT, "its time base puts events after the year 2116");
     return 0;
+}
+
+uint64_t opg_store_count(const struct opg_store *store)
+{
+    return store->count;
 }
 
 int64_t opg_store_first_time(const struct opg_store *store)

@@ -37,6 +37,7 @@ struct opg_summary *opg_store_summary(struct opg_store *store);
 int opg_store_finish(struct opg_store *store, struct opg_error *error);
 /* Moves a finished store, and all that is in its catalog, to another. At most once. */
 int opg_store_move(struct opg_store *store, struct opg_catalog *catalog, struct opg_error *error);
+uint64_t opg_store_count(const struct opg_store *store);
 /* INT64_MAX if it has no timed event. */
 int64_t opg_store_first_time(const struct opg_store *store);
 int opg_store_replay(struct opg_store *store, const struct opg_query *query,

@@ -1,0 +1,105 @@
+#include <sys/stat.h>
+
+#include "cli/open.h"
+#include "cli/table.h"
+
+static const char *destination, *to, *exact_times, *allocations;
+
+static const struct opg_option options[] = {
+    {"output", 'o', "FILE", "its ending picks the format; - is the standard output", &destination},
+    {"to", 0, "FORMAT", "the format, whatever the ending", &to},
+    {"exact-times", 0, NULL, "in JSON, do not part GPU work that ties by 1 ns", &exact_times},
+    {"allocations", 0, NULL, "in an ETDump, keep allocation events", &allocations},
+    {0}};
+
+static bool is_named(const struct opg_format *format)
+{
+    if (to)
+        return strcasecmp(to, format->name) == 0 ||
+               (format->suffix && strcasecmp(to + (*to == '.'), format->suffix + 1) == 0);
+    char gzipped[64];
+    snprintf(gzipped, sizeof gzipped, "%s.gz", format->suffix ? format->suffix : "");
+    return format->suffix &&
+           (opg_ends_with(destination, format->suffix) || opg_ends_with(destination, gzipped));
+}
+
+static int choose_format(const struct opg_format **chosen, struct opg_error *error)
+{
+    struct opg_buffer known = {0};
+    *chosen = NULL;
+    for (const struct opg_format *const *format = opg_formats; *format && !*chosen; format++) {
+        if (!(*format)->write)
+            continue;
+        opg_put_format(&known, "\n%-10s%s", (*format)->name,
+                       (*format)->suffix ? (*format)->suffix : "");
+        if (is_named(*format))
+            *chosen = *format;
+    }
+    if (!*chosen)
+        opg_explain(error, "'%s' names no format. Give --to one of these, or -o its ending:%s",
+                    to ? to : destination, opg_buffer_text(&known));
+    opg_buffer_free(&known);
+    return *chosen ? 0 : OPG_EINVAL;
+}
+
+static int refuse_own_input(const struct opg_paths *files, struct opg_error *error)
+{
+    struct stat output, input;
+    if (stat(destination, &output) || !S_ISREG(output.st_mode))
+        return 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (!stat(files->items[i], &input) && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return opg_fail(error, OPG_EINVAL, "%s is an input too; write to another file",
+                            destination);
+    return 0;
+}
+
+static int print_caveats(const struct opg_catalog *catalog, struct opg_error *error)
+{
+    struct opg_page page = opg_page_for(stderr);
+    if (!opg_health_complete(&catalog->health))
+        opg_page_line(&page, OPG_STYLE_BAD,
+                      "The trace is not complete%s; `opglass report` says more.",
+                      catalog->health.truncated ? ": it is truncated" : "");
+    for (size_t i = 0; i < catalog->notes.count; i++)
+        opg_page_line(&page, OPG_STYLE_PLAIN, "%s",
+                      opg_catalog_text(catalog, catalog->notes.items[i]).data);
+    return opg_page_flush(&page, error);
+}
+
+static int run(int count, char **operands, struct opg_error *error)
+{
+    if (!destination)
+        return opg_fail(error, OPG_EINVAL, "name the file to write with -o");
+    const struct opg_format *format;
+    int status = choose_format(&format, error);
+    if (status)
+        return status;
+    struct opg_trace *trace;
+    struct opg_output *output = NULL;
+    struct opg_write_options how = {.exact_times = exact_times, .allocations = allocations};
+    status = opg_cli_open(count, operands, OPG_DETAIL_ALL, &trace, error);
+    if (!status)
+        status = refuse_own_input(opg_trace_files(trace), error);
+    if (!status)
+        status = opg_output_open(destination, &output, error);
+    if (!status)
+        status = format->write(trace, &how, output, error);
+    status = opg_output_close(output, status, error);
+    if (!status)
+        status = print_caveats(opg_trace_catalog(trace), error);
+    opg_trace_close(trace);
+    return status;
+}
+
+const struct opg_verb opg_verb_convert = {
+    .name = "convert",
+    .summary = "Write traces in another format, merged or cut down",
+    .usage = "[OPTION]... FILE... -o OUT",
+    .examples = "  opglass convert run.opg -o run.pftrace\n"
+                "  opglass convert huge.json.gz --steps 10:12 -o small.json.gz\n"
+                "  opglass convert traces/ -o merged.opg\n",
+    .options = options,
+    .reads_traces = true,
+    .run = run};

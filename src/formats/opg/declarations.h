@@ -1,0 +1,91 @@
+/* CATALOG chunks: each segment declares the strings, processes and tracks that it uses. */
+#ifndef OPG_FORMATS_OPG_DECLARATIONS_H
+#define OPG_FORMATS_OPG_DECLARATIONS_H
+
+#include "formats/opg/column.h"
+#include "model/catalog.h"
+
+enum opg_record_tag {
+    OPG_RECORD_PROCESS = 1,
+    OPG_RECORD_TRACK,
+    OPG_RECORD_PROPERTY,
+    OPG_RECORD_NOTE,
+    OPG_RECORD_HEALTH
+};
+
+void opg_put_sources(struct opg_buffer *out, const struct opg_source_health *sources);
+void opg_take_sources(struct opg_cursor *cursor, struct opg_source_health *sources);
+
+/* Writing. `segment` fields count from 1, so that 0 means never declared. */
+
+struct opg_declared_string {
+    uint32_t segment, id;
+};
+
+struct opg_declared {
+    uint32_t segment;
+    uint64_t fingerprint; /* of what was written, to notice a change */
+};
+
+/* Set `catalog` and zero the rest; then start a segment. */
+struct opg_declarer {
+    const struct opg_catalog *catalog;
+    uint32_t segment, string_count;
+    OPG_VEC(struct opg_declared_string) strings;
+    OPG_VEC(struct opg_declared) processes, tracks, properties;
+    struct opg_declared health;
+    size_t note_count;
+    /* Waiting for the next CATALOG chunk. */
+    OPG_VEC(uint32_t) new_strings;
+    struct opg_buffer records, record;
+};
+
+void opg_declarer_start_segment(struct opg_declarer *declarer);
+uint32_t opg_declare_new_string(struct opg_declarer *declarer, uint32_t string);
+void opg_declare_process(struct opg_declarer *declarer, uint32_t process);
+void opg_declare_track(struct opg_declarer *declarer, uint32_t track);
+/* Adds whatever else is new or has changed, and builds the payload. False if there is nothing. */
+bool opg_put_declarations(struct opg_declarer *declarer, struct opg_payload *payload);
+void opg_declarer_free(struct opg_declarer *declarer);
+
+/* Gives the string's id in this segment. */
+static inline uint32_t opg_declare_string(struct opg_declarer *declarer, uint32_t string)
+{
+    if (string < declarer->strings.count &&
+        declarer->strings.items[string].segment == declarer->segment)
+        return declarer->strings.items[string].id;
+    return opg_declare_new_string(declarer, string);
+}
+
+/* Reading. Set `catalog` and zero the rest. */
+
+struct opg_glossary {
+    struct opg_catalog *catalog;
+    OPG_VEC(uint32_t) strings; /* the catalog's ids, segment after segment */
+    size_t segment_start;      /* in `strings` */
+    struct opg_map processes, tracks;
+    struct opg_health health; /* as last declared */
+};
+
+/* The strings of one segment. */
+struct opg_names {
+    const uint32_t *ids;
+    size_t count;
+};
+
+/* False if the payload makes no sense. */
+bool opg_take_declarations(struct opg_glossary *glossary, struct opg_cursor payload);
+/* These give OPG_NONE for one that was not declared. */
+uint32_t opg_glossary_process(const struct opg_glossary *glossary, uint64_t id);
+uint32_t opg_glossary_track(const struct opg_glossary *glossary, uint64_t id);
+void opg_glossary_free(struct opg_glossary *glossary);
+
+static inline uint32_t opg_name_of(struct opg_names names, uint64_t id, bool *failed)
+{
+    if (id < names.count)
+        return names.ids[id];
+    *failed = true;
+    return OPG_EMPTY_STRING;
+}
+
+#endif

@@ -1,0 +1,201 @@
+#include "formats/opg/declarations.h"
+
+void opg_put_sources(struct opg_buffer *out, const struct opg_source_health *sources)
+{
+    opg_put_varint(out, OPG_SOURCE_COUNT);
+    for (const struct opg_source_health *s = sources; s < sources + OPG_SOURCE_COUNT; s++) {
+        uint64_t fields[] = {s->kept,        s->dropped,  s->dropped_unknown,
+                             s->observed_ns, s->blind_ns, s->cost_ns};
+        for (size_t i = 0; i < OPG_COUNT(fields); i++)
+            opg_put_varint(out, fields[i]);
+    }
+}
+
+void opg_declarer_start_segment(struct opg_declarer *declarer)
+{
+    declarer->segment++;
+    declarer->string_count = 0;
+    declarer->note_count = 0;
+}
+
+uint32_t opg_declare_new_string(struct opg_declarer *declarer, uint32_t string)
+{
+    if (!OPG_VEC_REACH(declarer->strings, string) || !OPG_VEC_PUSH(declarer->new_strings, string)) {
+        declarer->records.failed = true;
+        return 0;
+    }
+    declarer->strings.items[string] =
+        (struct opg_declared_string){declarer->segment, declarer->string_count};
+    return declarer->string_count++;
+}
+
+static void put_string(struct opg_declarer *self, uint32_t string)
+{
+    opg_put_varint(&self->record, opg_declare_string(self, string));
+}
+
+static void end_record(struct opg_declarer *self, enum opg_record_tag tag)
+{
+    opg_put_varint(&self->records, tag);
+    opg_put_varint(&self->records, self->record.size);
+    opg_put(&self->records, self->record.data, self->record.size);
+    self->records.failed |= self->record.failed;
+    self->record.size = 0;
+}
+
+/* Whether to write it now: it is new or changed, or `used` and not yet in this segment. */
+static bool is_due(const struct opg_declarer *self, struct opg_declared *declared,
+                   uint64_t fingerprint, bool used)
+{
+    if (declared->segment && declared->fingerprint == fingerprint &&
+        (!used || declared->segment == self->segment))
+        return false;
+    *declared = (struct opg_declared){self->segment, fingerprint};
+    return true;
+}
+
+static uint64_t fingerprint_of(uint64_t whole, uint32_t a, uint32_t b, uint32_t c)
+{
+    return opg_hash_mix(opg_hash_mix(opg_hash_mix(whole, 1), (uint64_t)a << 32 | b), c);
+}
+
+static void put_process(struct opg_declarer *self, uint32_t id, bool used)
+{
+    const struct opg_process *process = &self->catalog->processes.items[id];
+    if (!OPG_VEC_REACH(self->processes, id)) {
+        self->records.failed = true;
+        return;
+    }
+    uint64_t fingerprint = fingerprint_of((uint64_t)process->pid, (uint32_t)process->rank,
+                                          process->name, process->host);
+    if (!is_due(self, &self->processes.items[id], fingerprint, used))
+        return;
+    opg_put_varint(&self->record, id);
+    opg_put_signed(&self->record, process->pid);
+    opg_put_signed(&self->record, process->rank);
+    put_string(self, process->name);
+    put_string(self, process->host);
+    end_record(self, OPG_RECORD_PROCESS);
+}
+
+static void put_track(struct opg_declarer *self, uint32_t id, bool used)
+{
+    const struct opg_track *track = &self->catalog->tracks.items[id];
+    if (!OPG_VEC_REACH(self->tracks, id)) {
+        self->records.failed = true;
+        return;
+    }
+    uint64_t fingerprint =
+        fingerprint_of((uint64_t)track->id, track->type, (uint32_t)track->device, track->name);
+    if (!is_due(self, &self->tracks.items[id], fingerprint, used))
+        return;
+    put_process(self, track->process, true);
+    opg_put_varint(&self->record, id);
+    opg_put_varint(&self->record, track->process);
+    opg_put_varint(&self->record, track->type);
+    opg_put_signed(&self->record, track->id);
+    opg_put_signed(&self->record, track->device);
+    put_string(self, track->name);
+    end_record(self, OPG_RECORD_TRACK);
+}
+
+void opg_declare_process(struct opg_declarer *declarer, uint32_t process)
+{
+    put_process(declarer, process, true);
+}
+
+void opg_declare_track(struct opg_declarer *declarer, uint32_t track)
+{
+    put_track(declarer, track, true);
+}
+
+static void put_property(struct opg_declarer *self, size_t index)
+{
+    const struct opg_property *property = &self->catalog->properties.items[index];
+    const struct opg_attr *attr = &property->attr;
+    bool of_trace = property->owner == OPG_OWNER_TRACE,
+         of_track = property->owner == OPG_OWNER_TRACK;
+    if (!OPG_VEC_REACH(self->properties, index)) {
+        self->records.failed = true;
+        return;
+    }
+    const struct opg_declared *owners = of_track ? self->tracks.items : self->processes.items;
+    bool used = of_trace || owners[property->index].segment == self->segment;
+    if (!is_due(self, &self->properties.items[index], fingerprint_of(attr->u, attr->type, 0, 0),
+                used))
+        return;
+    if (!of_trace)
+        (of_track ? put_track : put_process)(self, property->index, true);
+    opg_put_varint(&self->record, property->owner);
+    opg_put_varint(&self->record, property->index);
+    opg_put_signed(&self->record, property->device);
+    put_string(self, attr->key);
+    opg_put_varint(&self->record, attr->type);
+    if (opg_attr_is_string(attr))
+        put_string(self, (uint32_t)attr->u);
+    else
+        opg_put_varint(&self->record, attr->u);
+    end_record(self, OPG_RECORD_PROPERTY);
+}
+
+static void put_health(struct opg_declarer *self)
+{
+    const struct opg_health *health = &self->catalog->health;
+    opg_put_varint(&self->record, health->truncated);
+    opg_put_varint(&self->record, health->damaged);
+    opg_put_varint(&self->record, health->bad_records);
+    opg_put_sources(&self->record, health->sources);
+    if (is_due(self, &self->health, opg_hash_bytes(self->record.data, self->record.size), true))
+        end_record(self, OPG_RECORD_HEALTH);
+    self->record.size = 0;
+}
+
+static void put_changes(struct opg_declarer *self)
+{
+    const struct opg_catalog *catalog = self->catalog;
+    for (uint32_t i = 0; i < catalog->processes.count; i++)
+        put_process(self, i, false);
+    for (uint32_t i = 0; i < catalog->tracks.count; i++)
+        put_track(self, i, false);
+    for (size_t i = 0; !self->records.failed && i < catalog->properties.count; i++)
+        put_property(self, i);
+    for (; self->note_count < catalog->notes.count; self->note_count++) {
+        put_string(self, catalog->notes.items[self->note_count]);
+        end_record(self, OPG_RECORD_NOTE);
+    }
+    put_health(self);
+}
+
+bool opg_put_declarations(struct opg_declarer *declarer, struct opg_payload *payload)
+{
+    put_changes(declarer);
+    struct opg_buffer *out = &payload->bytes;
+    size_t count = declarer->new_strings.count;
+    out->failed |= declarer->records.failed;
+    if (!count && !declarer->records.size && !out->failed)
+        return false;
+    const struct opg_text *texts = declarer->catalog->strings.texts.items;
+    opg_put_varint(out, declarer->string_count - count);
+    opg_put_varint(out, count);
+    for (size_t i = 0; i < count; i++)
+        opg_put_varint(out, texts[declarer->new_strings.items[i]].size);
+    opg_payload_break(payload);
+    for (size_t i = 0; i < count; i++) {
+        struct opg_text text = texts[declarer->new_strings.items[i]];
+        opg_put(out, text.data, text.size);
+    }
+    opg_put(out, declarer->records.data, declarer->records.size);
+    declarer->new_strings.count = declarer->records.size = 0;
+    return true;
+}
+
+void opg_declarer_free(struct opg_declarer *declarer)
+{
+    free(declarer->strings.items);
+    free(declarer->processes.items);
+    free(declarer->tracks.items);
+    free(declarer->properties.items);
+    free(declarer->new_strings.items);
+    opg_buffer_free(&declarer->records);
+    opg_buffer_free(&declarer->record);
+}

@@ -1,0 +1,182 @@
+#include "formats/opg/declarations.h"
+
+void opg_take_sources(struct opg_cursor *cursor, struct opg_source_health *sources)
+{
+    uint64_t count = opg_take_varint(cursor);
+    for (uint64_t i = 0; i < count && !cursor->failed; i++) {
+        struct opg_source_health unknown, *s = i < OPG_SOURCE_COUNT ? &sources[i] : &unknown;
+        uint64_t *fields[] = {&s->kept,        &s->dropped,  &s->dropped_unknown,
+                              &s->observed_ns, &s->blind_ns, &s->cost_ns};
+        for (size_t j = 0; j < OPG_COUNT(fields); j++)
+            *fields[j] = opg_take_varint(cursor);
+    }
+}
+
+static uint32_t look_up(const struct opg_map *map, uint64_t id)
+{
+    const uint32_t *known = opg_map_find(map, 0, id);
+    return known ? *known : OPG_NONE;
+}
+
+uint32_t opg_glossary_process(const struct opg_glossary *glossary, uint64_t id)
+{
+    return look_up(&glossary->processes, id);
+}
+
+uint32_t opg_glossary_track(const struct opg_glossary *glossary, uint64_t id)
+{
+    return look_up(&glossary->tracks, id);
+}
+
+static uint32_t take_string(const struct opg_glossary *self, struct opg_cursor *record)
+{
+    uint64_t id = opg_take_varint(record);
+    if (id < self->strings.count - self->segment_start)
+        return self->strings.items[self->segment_start + id];
+    record->failed = true;
+    return OPG_EMPTY_STRING;
+}
+
+static void remember(struct opg_glossary *self, struct opg_map *map, uint64_t id, uint32_t added)
+{
+    if (added != OPG_NONE && !opg_map_put(map, 0, id, added))
+        self->catalog->failed = true;
+}
+
+static bool take_process(struct opg_glossary *self, struct opg_cursor *record)
+{
+    uint64_t id = opg_take_varint(record);
+    struct opg_process process;
+    process.pid = opg_take_signed(record);
+    process.rank = (int32_t)opg_take_signed(record);
+    process.name = take_string(self, record);
+    process.host = take_string(self, record);
+    if (record->failed)
+        return false;
+    uint32_t known = opg_glossary_process(self, id);
+    if (known == OPG_NONE)
+        remember(self, &self->processes, id, opg_catalog_add_process(self->catalog, process));
+    else
+        self->catalog->processes.items[known] = process;
+    return true;
+}
+
+static bool take_track(struct opg_glossary *self, struct opg_cursor *record)
+{
+    uint64_t id = opg_take_varint(record);
+    struct opg_track track;
+    track.process = opg_glossary_process(self, opg_take_varint(record));
+    track.type = (uint32_t)opg_take_varint(record);
+    track.id = opg_take_signed(record);
+    track.device = (int32_t)opg_take_signed(record);
+    track.name = take_string(self, record);
+    if (record->failed || track.process == OPG_NONE || track.type >= OPG_TRACK_TYPE_COUNT)
+        return false;
+    uint32_t known = opg_glossary_track(self, id);
+    if (known == OPG_NONE)
+        remember(self, &self->tracks, id, opg_catalog_add_track(self->catalog, track));
+    else if (self->catalog->tracks.items[known].process == track.process)
+        self->catalog->tracks.items[known] = track;
+    return true;
+}
+
+static bool take_property(struct opg_glossary *self, struct opg_cursor *record)
+{
+    struct opg_property property = {.owner = (uint32_t)opg_take_varint(record)};
+    uint64_t index = opg_take_varint(record);
+    if (property.owner != OPG_OWNER_TRACE)
+        property.index =
+            look_up(property.owner == OPG_OWNER_TRACK ? &self->tracks : &self->processes, index);
+    property.device = (int32_t)opg_take_signed(record);
+    struct opg_attr *attr = &property.attr;
+    attr->key = take_string(self, record);
+    attr->type = (uint32_t)opg_take_varint(record);
+    attr->u = opg_attr_is_string(attr) ? take_string(self, record) : opg_take_varint(record);
+    if (record->failed || property.owner > OPG_OWNER_DEVICE || property.index == OPG_NONE ||
+        attr->type > OPG_ARG_BYTES)
+        return false;
+    opg_catalog_set(self->catalog, property);
+    return true;
+}
+
+/* The file's figures are running totals, and the catalog's may include other files'. */
+static bool take_health(struct opg_glossary *self, struct opg_cursor *record)
+{
+    struct opg_health health = {.truncated = opg_take_varint(record)}, *was = &self->health;
+    health.damaged = opg_take_varint(record);
+    health.bad_records = opg_take_varint(record);
+    opg_take_sources(record, health.sources);
+    if (record->failed)
+        return false;
+    struct opg_health undo = {.damaged = -was->damaged, .bad_records = -was->bad_records};
+    for (size_t i = 0; i < OPG_SOURCE_COUNT; i++) {
+        const struct opg_source_health *s = &was->sources[i];
+        undo.sources[i] = (struct opg_source_health){
+            -s->kept, -s->dropped, -s->dropped_unknown, -s->observed_ns, -s->blind_ns, -s->cost_ns};
+    }
+    opg_health_add(&self->catalog->health, &undo);
+    opg_health_add(&self->catalog->health, &health);
+    *was = health;
+    return true;
+}
+
+static bool take_record(struct opg_glossary *self, uint64_t tag, struct opg_cursor *record)
+{
+    switch (tag) {
+    case OPG_RECORD_PROCESS:
+        return take_process(self, record);
+    case OPG_RECORD_TRACK:
+        return take_track(self, record);
+    case OPG_RECORD_PROPERTY:
+        return take_property(self, record);
+    case OPG_RECORD_NOTE: {
+        uint32_t note = take_string(self, record);
+        if (!record->failed)
+            opg_catalog_add_note(self->catalog, note);
+        return !record->failed;
+    }
+    case OPG_RECORD_HEALTH:
+        return take_health(self, record);
+    default:
+        return true;
+    }
+}
+
+static bool take_strings(struct opg_glossary *self, struct opg_cursor *payload)
+{
+    uint64_t first = opg_take_varint(payload), count = opg_take_varint(payload);
+    if (!first && count)
+        self->segment_start = self->strings.count;
+    if (first != self->strings.count - self->segment_start && count)
+        return false;
+    struct opg_cursor sizes = *payload;
+    for (uint64_t i = 0; i < count && !payload->failed; i++)
+        opg_take_varint(payload);
+    for (uint64_t i = 0; i < count && !payload->failed; i++) {
+        struct opg_cursor text = opg_take(payload, opg_take_varint(&sizes));
+        uint32_t id = opg_catalog_intern(self->catalog, text.at, opg_cursor_left(&text));
+        if (!OPG_VEC_PUSH(self->strings, id))
+            self->catalog->failed = true;
+    }
+    return !payload->failed;
+}
+
+bool opg_take_declarations(struct opg_glossary *glossary, struct opg_cursor payload)
+{
+    bool sound = take_strings(glossary, &payload);
+    if (!sound)
+        return false;
+    while (opg_cursor_left(&payload) && !payload.failed) {
+        uint64_t tag = opg_take_varint(&payload);
+        struct opg_cursor record = opg_take(&payload, opg_take_varint(&payload));
+        sound &= take_record(glossary, tag, &record);
+    }
+    return sound && !payload.failed;
+}
+
+void opg_glossary_free(struct opg_glossary *glossary)
+{
+    free(glossary->strings.items);
+    opg_map_free(&glossary->processes);
+    opg_map_free(&glossary->tracks);
+}

@@ -1,0 +1,290 @@
+#include "formats/opg/summaries.h"
+
+/* The columns, in the file's order. */
+enum {
+    PARENT,
+    NAME,
+    FORM,
+    DEVICE,
+    INSTRUCTION,
+    DELEGATE,
+    COUNT,
+    MIN,
+    SPREAD,
+    TOTAL,
+    CHILDREN,
+    BYTES,
+    UNTIMED,
+    UNANSWERED,
+    HIDDEN,
+    ROW_COLUMNS,
+    BUCKETS = ROW_COLUMNS,
+    STEP_PROCESS,
+    STEP_NUMBER,
+    STEP_GAP,
+    STEP_DURATION,
+    COLUMNS
+};
+
+/* FORM holds the kind, and these. */
+enum {
+    KIND_MASK = 15,
+    HAS_HISTOGRAM = 16,
+    HAS_INSTRUCTION = 32,
+    HAS_DELEGATE_ID = 64,
+    DELEGATE_ID_IS_TEXT = 128
+};
+
+struct table {
+    struct opg_column columns[COLUMNS];
+    bool failed;
+};
+
+static void add(struct table *table, size_t column, uint64_t value)
+{
+    table->failed |= !OPG_VEC_PUSH(table->columns[column], value);
+}
+
+static void free_table(struct table *table)
+{
+    for (size_t i = 0; i < COLUMNS; i++)
+        free(table->columns[i].items);
+}
+
+/* The buckets from the minimum's to the maximum's. */
+static void add_histogram(struct table *table, const struct opg_stats *stats)
+{
+    const struct opg_histogram *histogram = &stats->histogram;
+    uint32_t last = opg_histogram_bucket(stats->max_ns);
+    for (uint32_t bucket = opg_histogram_bucket(stats->min_ns); bucket <= last; bucket++) {
+        uint32_t place = bucket - histogram->first;
+        add(table, BUCKETS, place < histogram->size ? histogram->counts[place] : 0);
+    }
+}
+
+static void add_row(struct table *table, struct opg_declarer *declarer, const struct opg_row *row,
+                    uint32_t index, uint64_t *last_name)
+{
+    const struct opg_row_key *key = &row->key;
+    const struct opg_stats *stats = &row->stats;
+    bool has_histogram = stats->count && stats->histogram.size;
+    uint64_t name = opg_declare_string(declarer, key->name);
+    uint64_t min = stats->count ? (uint64_t)stats->min_ns : 0;
+    uint64_t cells[ROW_COLUMNS] = {
+        [PARENT] = key->parent == OPG_NONE ? 0 : index - key->parent,
+        [NAME] = name - *last_name,
+        [FORM] = key->kind | has_histogram * HAS_HISTOGRAM |
+                 key->has_instruction * HAS_INSTRUCTION | key->has_delegate_id * HAS_DELEGATE_ID |
+                 key->delegate_id_is_text * DELEGATE_ID_IS_TEXT,
+        [DEVICE] = (uint64_t)(int64_t)key->device,
+        [INSTRUCTION] = (uint64_t)key->instruction_id,
+        [DELEGATE] = key->delegate_id_is_text
+                         ? opg_declare_string(declarer, (uint32_t)key->delegate_id)
+                         : (uint64_t)key->delegate_id,
+        [COUNT] = stats->count,
+        [MIN] = min,
+        [SPREAD] = stats->count ? (uint64_t)stats->max_ns - min : 0,
+        [TOTAL] = (uint64_t)stats->total_ns - min * stats->count,
+        [CHILDREN] = (uint64_t)stats->total_ns - (uint64_t)stats->self_ns,
+        [BYTES] = stats->bytes,
+        [UNTIMED] = stats->untimed,
+        [UNANSWERED] = stats->unanswered,
+        [HIDDEN] = (uint64_t)row->hidden_device_ns,
+    };
+    *last_name = name;
+    for (size_t i = 0; i < ROW_COLUMNS; i++)
+        add(table, i, cells[i]);
+    if (has_histogram)
+        add_histogram(table, stats);
+}
+
+static void add_steps(struct table *table, struct opg_declarer *declarer,
+                      const struct opg_summary *summary)
+{
+    uint64_t number = 0, end = (uint64_t)summary->first_ns;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const struct opg_step *step = &summary->steps.items[i];
+        opg_declare_process(declarer, step->process);
+        add(table, STEP_PROCESS, step->process);
+        add(table, STEP_NUMBER, (uint64_t)step->number - number);
+        add(table, STEP_GAP, (uint64_t)step->start_ns - end);
+        add(table, STEP_DURATION, (uint64_t)step->duration_ns);
+        number = (uint64_t)step->number;
+        end = (uint64_t)(step->start_ns + step->duration_ns);
+    }
+}
+
+static void put_lists(struct opg_buffer *out, struct opg_declarer *declarer,
+                      const struct opg_summary *summary)
+{
+    opg_put_varint(out, summary->devices.count);
+    for (size_t i = 0; i < summary->devices.count; i++) {
+        const struct opg_device_use *use = &summary->devices.items[i];
+        opg_declare_process(declarer, use->process);
+        opg_put_varint(out, use->process);
+        opg_put_signed(out, use->device);
+        opg_put_signed(out, use->first_ns - summary->first_ns);
+        opg_put_signed(out, use->last_ns - use->first_ns);
+        opg_put_signed(out, use->busy_ns);
+        opg_put_varint(out, use->ties);
+        opg_put_varint(out, use->overlaps);
+        opg_put_varint(out, use->late);
+    }
+    opg_put_varint(out, summary->open_scopes.count);
+    for (size_t i = 0; i < summary->open_scopes.count; i++) {
+        const struct opg_open_scope *scope = &summary->open_scopes.items[i];
+        opg_declare_track(declarer, scope->track);
+        opg_put_varint(out, scope->track);
+        opg_put_varint(out, opg_declare_string(declarer, scope->name));
+        opg_put_signed(out, scope->start_ns - summary->first_ns);
+    }
+}
+
+void opg_put_summary(struct opg_declarer *declarer, const struct opg_summary *summary,
+                     struct opg_buffer *descriptor, struct opg_payload *payload)
+{
+    struct opg_buffer *out = &payload->bytes;
+    opg_put_signed(descriptor, summary->first_ns);
+    opg_put_signed(descriptor, summary->last_ns - summary->first_ns);
+    opg_put_varint(out, summary->unmatched);
+    opg_put_varint(out, summary->overflowed);
+    opg_put_signed(out, summary->inversion_ns);
+    opg_put_sources(out, summary->sources);
+    put_lists(out, declarer, summary);
+
+    struct table table = {0};
+    uint64_t last_name = 0;
+    for (uint32_t i = 0; i < summary->rows.count; i++)
+        add_row(&table, declarer, &summary->rows.items[i], i, &last_name);
+    add_steps(&table, declarer, summary);
+    out->failed |= table.failed;
+    for (size_t i = 0; i < COLUMNS; i++)
+        opg_put_column(payload, table.columns[i].items, table.columns[i].count);
+    free_table(&table);
+}
+
+static int64_t take_time(struct opg_cursor *in, int64_t base)
+{
+    int64_t time = (int64_t)((uint64_t)base + (uint64_t)opg_take_signed(in));
+    in->failed |= !opg_time_valid(time);
+    return time;
+}
+
+static bool take_lists(const struct opg_glossary *glossary, struct opg_names names,
+                       struct opg_cursor *in, struct opg_summary *summary)
+{
+    for (uint64_t left = opg_take_varint(in); left; left--) {
+        struct opg_device_use use = {.process =
+                                         opg_glossary_process(glossary, opg_take_varint(in))};
+        use.device = (int32_t)opg_take_signed(in);
+        use.first_ns = take_time(in, summary->first_ns);
+        use.last_ns = take_time(in, use.first_ns);
+        use.busy_ns = opg_take_signed(in);
+        use.ties = opg_take_varint(in);
+        use.overlaps = opg_take_varint(in);
+        use.late = opg_take_varint(in);
+        if (in->failed || use.process == OPG_NONE || use.last_ns < use.first_ns ||
+            use.busy_ns < 0 || !OPG_VEC_PUSH(summary->devices, use))
+            return false;
+    }
+    for (uint64_t left = opg_take_varint(in); left; left--) {
+        struct opg_open_scope scope = {.track = opg_glossary_track(glossary, opg_take_varint(in))};
+        scope.name = opg_name_of(names, opg_take_varint(in), &in->failed);
+        scope.start_ns = take_time(in, summary->first_ns);
+        if (in->failed || scope.track == OPG_NONE || !OPG_VEC_PUSH(summary->open_scopes, scope))
+            return false;
+    }
+    return true;
+}
+
+static bool take_histogram(const struct opg_column *buckets, size_t *taken, struct opg_stats *stats)
+{
+    uint32_t first = opg_histogram_bucket(stats->min_ns);
+    uint32_t size = opg_histogram_bucket(stats->max_ns) - first + 1;
+    uint64_t *counts = size <= buckets->count - *taken ? malloc(size * sizeof *counts) : NULL;
+    if (!counts)
+        return false;
+    memcpy(counts, buckets->items + *taken, size * sizeof *counts);
+    *taken += size;
+    stats->histogram = (struct opg_histogram){counts, first, size};
+    return true;
+}
+
+static bool take_rows(const struct table *table, struct opg_names names,
+                      struct opg_summary *summary)
+{
+    size_t buckets_taken = 0;
+    uint64_t name = 0, cells[ROW_COLUMNS];
+    for (uint32_t index = 0; index < table->columns[PARENT].count; index++) {
+        for (size_t i = 0; i < ROW_COLUMNS; i++)
+            cells[i] = table->columns[i].items[index];
+        bool failed = cells[PARENT] > index || (cells[FORM] & KIND_MASK) >= OPG_KIND_COUNT;
+        struct opg_row_key key = {.parent = cells[PARENT] ? index - cells[PARENT] : OPG_NONE,
+                                  .name = opg_name_of(names, name += cells[NAME], &failed),
+                                  .kind = cells[FORM] & KIND_MASK,
+                                  .device = (int32_t)cells[DEVICE],
+                                  .instruction_id = (int64_t)cells[INSTRUCTION],
+                                  .delegate_id = (int64_t)cells[DELEGATE],
+                                  .has_instruction = cells[FORM] & HAS_INSTRUCTION,
+                                  .has_delegate_id = cells[FORM] & HAS_DELEGATE_ID,
+                                  .delegate_id_is_text = cells[FORM] & DELEGATE_ID_IS_TEXT};
+        if (key.delegate_id_is_text)
+            key.delegate_id = opg_name_of(names, cells[DELEGATE], &failed);
+        uint64_t total = cells[TOTAL] + cells[MIN] * cells[COUNT];
+        struct opg_stats stats = {.count = cells[COUNT],
+                                  .total_ns = (int64_t)total,
+                                  .self_ns = (int64_t)(total - cells[CHILDREN]),
+                                  .min_ns = (int64_t)cells[MIN],
+                                  .max_ns = (int64_t)(cells[MIN] + cells[SPREAD]),
+                                  .bytes = cells[BYTES],
+                                  .untimed = cells[UNTIMED],
+                                  .unanswered = cells[UNANSWERED]};
+        if (failed ||
+            (stats.total_ns | stats.self_ns | stats.min_ns | (int64_t)cells[HIDDEN]) < 0 ||
+            stats.max_ns < stats.min_ns || opg_summary_row(summary, &key) != index)
+            return false;
+        struct opg_row *row = &summary->rows.items[index];
+        *row = (struct opg_row){key, stats, (int64_t)cells[HIDDEN]};
+        if ((cells[FORM] & HAS_HISTOGRAM) &&
+            !take_histogram(&table->columns[BUCKETS], &buckets_taken, &row->stats))
+            return false;
+    }
+    return true;
+}
+
+static bool take_steps(const struct table *table, const struct opg_glossary *glossary,
+                       struct opg_summary *summary)
+{
+    const struct opg_column *columns = table->columns;
+    uint64_t number = 0, end = (uint64_t)summary->first_ns;
+    for (size_t i = 0; i < columns[STEP_PROCESS].count; i++) {
+        number += columns[STEP_NUMBER].items[i];
+        struct opg_step step = {opg_glossary_process(glossary, columns[STEP_PROCESS].items[i]),
+                                (int64_t)number, (int64_t)(end + columns[STEP_GAP].items[i]),
+                                (int64_t)columns[STEP_DURATION].items[i]};
+        end = (uint64_t)step.start_ns + (uint64_t)step.duration_ns;
+        if (step.process == OPG_NONE || !opg_time_valid(step.start_ns) || step.duration_ns < 0 ||
+            step.duration_ns > OPG_TIME_MAX - step.start_ns || !opg_summary_add_step(summary, step))
+            return false;
+    }
+    return true;
+}
+
+bool opg_take_summary(const struct opg_glossary *glossary, struct opg_names names,
+                      struct opg_cursor payload, struct opg_summary *summary)
+{
+    summary->unmatched = opg_take_varint(&payload);
+    summary->overflowed = opg_take_varint(&payload);
+    summary->inversion_ns = opg_take_signed(&payload);
+    opg_take_sources(&payload, summary->sources);
+    bool sound = take_lists(glossary, names, &payload, summary);
+    struct table table = {0};
+    for (size_t i = 0; sound && i < COLUMNS; i++) {
+        size_t first_alike = i < ROW_COLUMNS ? PARENT : OPG_MIN(i, STEP_PROCESS);
+        sound = opg_take_column(&payload, &table.columns[i]) &&
+                table.columns[i].count == table.columns[first_alike].count;
+    }
+    sound = sound && take_rows(&table, names, summary) && take_steps(&table, glossary, summary);
+    free_table(&table);
+    return sound;
+}
