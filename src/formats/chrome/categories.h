@@ -1,0 +1,30 @@
+/* What the categories of Kineto, ONNX Runtime and our own writer mean. */
+#ifndef OPG_FORMATS_CHROME_CATEGORIES_H
+#define OPG_FORMATS_CHROME_CATEGORIES_H
+
+#include "base/intern.h"
+#include "base/kinds.h"
+
+/* Names the attrs and properties that keep what the model has no field for. */
+#define OPG_CHROME_PREFIX "chrome."
+#define OPG_CHROME_METADATA_PREFIX OPG_CHROME_PREFIX "M."
+#define OPG_CHROME_STEP_PREFIX "ProfilerStep#"
+
+/* What an event's pid and tid stand for. */
+enum opg_chrome_place {
+    OPG_CHROME_ANYWHERE, /* a process and a thread, unless the pid is known as a device */
+    OPG_CHROME_HOST,
+    OPG_CHROME_GUEST, /* as HOST, but a pid below 1 stands for the traced process */
+    OPG_CHROME_DEVICE,
+    OPG_CHROME_LAUNCH_ARROW /* repeats what correlation ids say */
+};
+
+struct opg_chrome_category {
+    uint8_t kind;  /* enum opg_kind */
+    uint8_t place; /* enum opg_chrome_place */
+};
+
+/* An unknown category is a scope, anywhere. */
+struct opg_chrome_category opg_chrome_category(struct opg_text name);
+
+#endif

@@ -1,0 +1,40 @@
+/* One element of traceEvents, split into tokens. */
+#ifndef OPG_FORMATS_CHROME_RECORD_H
+#define OPG_FORMATS_CHROME_RECORD_H
+
+#include "formats/json/stream.h"
+
+/* Of one event; more make it a bad record. Two events' worth fit in an opg_event. */
+#define OPG_CHROME_MEMBERS_MAX 16000
+
+struct opg_member {
+    struct opg_token key, value;
+};
+
+struct opg_members {
+    struct opg_member *items;
+    size_t count, capacity;
+};
+
+struct opg_chrome_record {
+    struct opg_chrome_fields {
+        struct opg_token ph, cat, name, pid, tid, ts, dur;
+    } is;
+    struct opg_members args, others;
+    bool overfull;
+};
+
+/* Reads the next element of the array; false after the last, or at a fault. Counts and passes over
+ * what is not an object of sound JSON. */
+bool opg_chrome_next_record(struct opg_json_stream *stream, struct opg_catalog *catalog,
+                            struct opg_chrome_record *record);
+
+static inline struct opg_token opg_members_find(const struct opg_members *members, const char *key)
+{
+    for (size_t i = 0; i < members->count; i++)
+        if (opg_token_is(members->items[i].key, key))
+            return members->items[i].value;
+    return (struct opg_token){0};
+}
+
+#endif
