@@ -107,8 +107,8 @@ static int find_links(void *context, const struct opg_batch *batch, struct opg_e
 
 static int note_summary(void *context, const struct opg_summary *summary, struct opg_error *error)
 {
-    (void)summary, (void)error;
-    ((struct survey *)context)->has_summaries = true;
+    (void)error;
+    ((struct survey *)context)->has_summaries |= summary->rows.count > 0;
     return 0;
 }
 

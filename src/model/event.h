@@ -26,7 +26,9 @@ enum opg_event_type {
     OPG_EVENT_FLOW_OUT, /* an arrow, by (category, link) in the process, from the enclosing scope */
     OPG_EVENT_FLOW_STEP,
     OPG_EVENT_FLOW_IN,
-    OPG_EVENT_CAPTURE,    /* graph node `link` was captured under the open scopes */
+    /* Graph node `link`, if not 0, was captured under the open scopes. The API call that is open
+     * makes no work. */
+    OPG_EVENT_CAPTURE,
     OPG_EVENT_ABANDON,    /* the innermost open BEGIN's end is not known: forget it */
     OPG_EVENT_UNFINISHED, /* a range that need not nest began at `time` and never ended */
     OPG_EVENT_TYPE_COUNT

@@ -41,6 +41,11 @@ void opg_filter_rows(struct opg_filter *filter, struct opg_summary *summary)
         opg_histogram_free(&row->stats.histogram);
         row->stats = (struct opg_stats){0};
     }
+    for (size_t i = 0; filter->by_name && i < summary->estimates.count; i++) {
+        struct opg_estimate *estimate = &summary->estimates.items[i];
+        if (!name_passes(filter, estimate->name))
+            estimate->count = estimate->total_ns = estimate->variance = 0;
+    }
 }
 
 void opg_filter_free(struct opg_filter *filter)

@@ -79,8 +79,17 @@ int opg_join_launch(struct opg_join *join, struct opg_launch launch, struct opg_
     return kept ? deliver_waiting(join, process, launch.link, kept, error) : opg_fail_memory(error);
 }
 
+void opg_join_withdraw(struct opg_join *join, uint32_t track, uint64_t link)
+{
+    struct opg_launch *launch = find(&join->launches, process_of(join, track), link);
+    if (launch)
+        launch->outstanding = false;
+}
+
 int opg_join_capture(struct opg_join *join, struct opg_launch capture, struct opg_error *error)
 {
+    if (!capture.link)
+        return 0;
     struct opg_launch *known = find(&join->captures, process_of(join, capture.track), capture.link);
     if (known)
         *known = capture;

@@ -49,7 +49,9 @@ struct opg_join {
 /* Of calls that share a link, such as a runtime call and the driver's inside it, the first stands.
  */
 int opg_join_launch(struct opg_join *join, struct opg_launch launch, struct opg_error *error);
-/* `link` is the graph node. */
+/* The launch will make no work after all. */
+void opg_join_withdraw(struct opg_join *join, uint32_t track, uint64_t link);
+/* `link` is the graph node; 0 is ignored. */
 int opg_join_capture(struct opg_join *join, struct opg_launch capture, struct opg_error *error);
 int opg_join_work(struct opg_join *join, uint32_t track, const struct opg_event *event,
                   const struct opg_attr *attrs, struct opg_error *error);

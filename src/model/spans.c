@@ -160,13 +160,22 @@ static int add_whole(struct opg_spanner *self, uint32_t track, const struct opg_
     return status ? status : note_launch(self, track, event, error);
 }
 
+static uint64_t capturing_scope(const struct opg_spanner *self, uint32_t track)
+{
+    const struct track_state *state = &self->tracks.items[track];
+    for (size_t i = state->stack.count; i--;)
+        if (state->stack.items[i].begin.kind != OPG_KIND_API)
+            return id_of(track, &state->stack.items[i].begin);
+    return 0;
+}
+
 static int add_point(struct opg_spanner *self, uint32_t track, const struct opg_event *event,
                      const struct opg_attr *attrs, struct opg_error *error)
 {
     int status = 0;
     if (event->type == OPG_EVENT_CAPTURE) {
         struct opg_launch capture = {
-            .link = event->link, .handle = innermost(self, track), .track = track};
+            .link = event->link, .handle = capturing_scope(self, track), .track = track};
         status = opg_join_capture(&self->join, capture, error);
     }
     if (!status && self->out.point)

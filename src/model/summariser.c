@@ -17,6 +17,7 @@ struct frame {
 
 struct track_state {
     OPG_VEC(struct frame) stack;
+    uint64_t last_link; /* of a thread's latest launch */
     bool has_work;
     uint32_t device;         /* of a stream that has work, in `devices` */
     struct opg_stretch last; /* its latest work */
@@ -157,6 +158,7 @@ static int note_launch(struct opg_summariser *self, uint32_t track, const struct
     uint8_t *known = &self->call_classes.items[event->name];
     if (!*known)
         *known = 1 + opg_classify_api(opg_catalog_text(self->catalog, event->name).data);
+    self->tracks.items[track].last_link = event->link;
     struct opg_launch launch = {event->link, row,         event->time,
                                 track,       event->name, opg_call_makes_work(*known - 1)};
     return opg_join_launch(&self->join, launch, error);
@@ -268,6 +270,17 @@ static inline bool end_scope(struct opg_summariser *self, struct track_state *th
     return opg_stats_add(stats, duration, OPG_MAX(duration - frame->children_ns, 0));
 }
 
+/* A captured launch makes no work, and the node belongs to the scope around that call. */
+static int add_capture(struct opg_summariser *self, uint32_t track, uint32_t row, uint64_t node,
+                       struct opg_error *error)
+{
+    const struct opg_row *rows = self->sum.rows.items;
+    for (; row != OPG_NONE && rows[row].key.kind == OPG_KIND_API; row = rows[row].key.parent)
+        opg_join_withdraw(&self->join, track, self->tracks.items[track].last_link);
+    struct opg_launch capture = {.link = node, .handle = row, .track = track};
+    return opg_join_capture(&self->join, capture, error);
+}
+
 static int add_other(struct opg_summariser *self, struct track_state *state,
                      const struct opg_batch *batch, const struct opg_event *event,
                      struct opg_error *error)
@@ -279,10 +292,7 @@ static int add_other(struct opg_summariser *self, struct track_state *state,
     case OPG_EVENT_UNTIMED:
         return add_whole(self, batch->track, parent, event, opg_event_attrs(batch, event), error);
     case OPG_EVENT_CAPTURE:
-        return opg_join_capture(
-            &self->join,
-            (struct opg_launch){.link = event->link, .handle = parent, .track = batch->track},
-            error);
+        return add_capture(self, batch->track, parent, event->link, error);
     case OPG_EVENT_ABANDON:
         state->stack.count -= state->stack.count > 0;
         return 0;
@@ -409,6 +419,8 @@ static void start_period(struct opg_summariser *self)
     }
     free(sum->devices.items);
     free(sum->steps.items);
+    free(sum->estimates.items);
+    opg_map_free(&sum->estimate_index);
     *sum = (struct opg_summary){
         .rows = sum->rows, .row_index = sum->row_index, .open_scopes = sum->open_scopes};
     self->first_ns = INT64_MAX;

@@ -8,7 +8,9 @@ void opg_summary_free(struct opg_summary *summary)
     free(summary->devices.items);
     free(summary->open_scopes.items);
     free(summary->steps.items);
+    free(summary->estimates.items);
     opg_map_free(&summary->row_index);
+    opg_map_free(&summary->estimate_index);
     *summary = (struct opg_summary){0};
 }
 
@@ -104,6 +106,20 @@ bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step)
     return OPG_VEC_PUSH(summary->steps, step);
 }
 
+bool opg_summary_add_estimate(struct opg_summary *summary, struct opg_estimate estimate)
+{
+    const uint32_t *known = opg_map_find(&summary->estimate_index, estimate.kind, estimate.name);
+    if (!known)
+        return OPG_VEC_PUSH(summary->estimates, estimate) &&
+               opg_map_put(&summary->estimate_index, estimate.kind, estimate.name,
+                           (uint32_t)summary->estimates.count - 1);
+    struct opg_estimate *sum = &summary->estimates.items[*known];
+    sum->count += estimate.count;
+    sum->total_ns += estimate.total_ns;
+    sum->variance += estimate.variance;
+    return true;
+}
+
 bool opg_summary_merge_rows(struct opg_summary *into, const struct opg_summary *from)
 {
     /* First marks the rows that are needed, then holds where each went. */
@@ -162,6 +178,8 @@ int opg_summary_merge(struct opg_summary *into, const struct opg_summary *from,
         merged = opg_summary_add_device(into, &from->devices.items[i]);
     for (size_t i = 0; merged && i < from->steps.count; i++)
         merged = opg_summary_add_step(into, from->steps.items[i]);
+    for (size_t i = 0; merged && i < from->estimates.count; i++)
+        merged = opg_summary_add_estimate(into, from->estimates.items[i]);
     into->open_scopes.count = 0;
     for (size_t i = 0; merged && i < from->open_scopes.count; i++)
         merged = OPG_VEC_PUSH(into->open_scopes, from->open_scopes.items[i]);

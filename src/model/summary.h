@@ -52,6 +52,14 @@ struct opg_step {
     int64_t number, start_ns, duration_ns;
 };
 
+/* A name's figures scaled up from the share of a period that its source saw. Estimates of separate
+ * periods are independent, so all three figures add. */
+struct opg_estimate {
+    uint32_t kind, name;
+    double count, total_ns;
+    double variance; /* of `total_ns` */
+};
+
 struct opg_summary {
     int64_t first_ns, last_ns; /* the period; both 0 when it holds nothing */
     OPG_VEC(struct opg_row) rows;
@@ -64,7 +72,8 @@ struct opg_summary {
     int64_t inversion_ns; /* the furthest that work started before its launch */
     /* The share of this period that each source saw, for estimates; all zero if not kept. */
     struct opg_source_health sources[OPG_SOURCE_COUNT];
-    struct opg_map row_index;
+    OPG_VEC(struct opg_estimate) estimates; /* stored to 7 digits */
+    struct opg_map row_index, estimate_index;
 };
 
 #define OPG_STEPS_MAX 262144
@@ -81,6 +90,8 @@ bool opg_summary_merge_rows(struct opg_summary *into, const struct opg_summary *
 void opg_summary_cover(struct opg_summary *summary, int64_t first_ns, int64_t last_ns);
 bool opg_summary_add_device(struct opg_summary *summary, const struct opg_device_use *use);
 bool opg_summary_add_step(struct opg_summary *summary, struct opg_step step);
+/* Adds to the estimate of the same kind and name, if there is one. */
+bool opg_summary_add_estimate(struct opg_summary *summary, struct opg_estimate estimate);
 
 static inline bool opg_stats_empty(const struct opg_stats *stats)
 {

@@ -13,6 +13,17 @@ enum opg_record_tag {
     OPG_RECORD_HEALTH
 };
 
+#define OPG_SOURCE_FIELDS 6
+
+/* In the file's order. */
+static inline uint64_t *opg_source_field(struct opg_source_health *source, size_t index)
+{
+    uint64_t *fields[OPG_SOURCE_FIELDS] = {
+        &source->kept,        &source->dropped,  &source->dropped_unknown,
+        &source->observed_ns, &source->blind_ns, &source->cost_ns};
+    return fields[index];
+}
+
 void opg_put_sources(struct opg_buffer *out, const struct opg_source_health *sources);
 void opg_take_sources(struct opg_cursor *cursor, struct opg_source_health *sources);
 
@@ -64,7 +75,7 @@ struct opg_glossary {
     OPG_VEC(uint32_t) strings; /* the catalog's ids, segment after segment */
     size_t segment_start;      /* in `strings` */
     struct opg_map processes, tracks;
-    struct opg_health health; /* as last declared */
+    struct opg_health health; /* as this file declares it */
 };
 
 /* The strings of one segment. */

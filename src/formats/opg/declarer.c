@@ -3,11 +3,10 @@
 void opg_put_sources(struct opg_buffer *out, const struct opg_source_health *sources)
 {
     opg_put_varint(out, OPG_SOURCE_COUNT);
-    for (const struct opg_source_health *s = sources; s < sources + OPG_SOURCE_COUNT; s++) {
-        uint64_t fields[] = {s->kept,        s->dropped,  s->dropped_unknown,
-                             s->observed_ns, s->blind_ns, s->cost_ns};
-        for (size_t i = 0; i < OPG_COUNT(fields); i++)
-            opg_put_varint(out, fields[i]);
+    for (size_t i = 0; i < OPG_SOURCE_COUNT; i++) {
+        struct opg_source_health source = sources[i];
+        for (size_t j = 0; j < OPG_SOURCE_FIELDS; j++)
+            opg_put_varint(out, *opg_source_field(&source, j));
     }
 }
 

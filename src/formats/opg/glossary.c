@@ -5,10 +5,8 @@ void opg_take_sources(struct opg_cursor *cursor, struct opg_source_health *sourc
     uint64_t count = opg_take_varint(cursor);
     for (uint64_t i = 0; i < count && !cursor->failed; i++) {
         struct opg_source_health unknown, *s = i < OPG_SOURCE_COUNT ? &sources[i] : &unknown;
-        uint64_t *fields[] = {&s->kept,        &s->dropped,  &s->dropped_unknown,
-                              &s->observed_ns, &s->blind_ns, &s->cost_ns};
-        for (size_t j = 0; j < OPG_COUNT(fields); j++)
-            *fields[j] = opg_take_varint(cursor);
+        for (size_t j = 0; j < OPG_SOURCE_FIELDS; j++)
+            *opg_source_field(s, j) = opg_take_varint(cursor);
     }
 }
 
@@ -99,24 +97,34 @@ static bool take_property(struct opg_glossary *self, struct opg_cursor *record)
     return true;
 }
 
-/* The file's figures are running totals, and the catalog's may include other files'. */
+static void raise_total(uint64_t *of_file, uint64_t *of_catalog, uint64_t declared)
+{
+    if (declared > *of_file) {
+        *of_catalog += declared - *of_file;
+        *of_file = declared;
+    }
+}
+
+/* The file's figures are running totals, and the catalog's may include other files'. The largest
+ * stands, because a flight capture is written after later segments. */
 static bool take_health(struct opg_glossary *self, struct opg_cursor *record)
 {
-    struct opg_health health = {.truncated = opg_take_varint(record)}, *was = &self->health;
-    health.damaged = opg_take_varint(record);
-    health.bad_records = opg_take_varint(record);
-    opg_take_sources(record, health.sources);
+    struct opg_health declared = {.truncated = opg_take_varint(record)};
+    declared.damaged = opg_take_varint(record);
+    declared.bad_records = opg_take_varint(record);
+    opg_take_sources(record, declared.sources);
     if (record->failed)
         return false;
-    struct opg_health undo = {.damaged = -was->damaged, .bad_records = -was->bad_records};
-    for (size_t i = 0; i < OPG_SOURCE_COUNT; i++) {
-        const struct opg_source_health *s = &was->sources[i];
-        undo.sources[i] = (struct opg_source_health){
-            -s->kept, -s->dropped, -s->dropped_unknown, -s->observed_ns, -s->blind_ns, -s->cost_ns};
-    }
-    opg_health_add(&self->catalog->health, &undo);
-    opg_health_add(&self->catalog->health, &health);
-    *was = health;
+    struct opg_health *file = &self->health, *all = &self->catalog->health;
+    file->truncated |= declared.truncated;
+    all->truncated |= declared.truncated;
+    raise_total(&file->damaged, &all->damaged, declared.damaged);
+    raise_total(&file->bad_records, &all->bad_records, declared.bad_records);
+    for (size_t i = 0; i < OPG_SOURCE_COUNT; i++)
+        for (size_t j = 0; j < OPG_SOURCE_FIELDS; j++)
+            raise_total(opg_source_field(&file->sources[i], j),
+                        opg_source_field(&all->sources[i], j),
+                        *opg_source_field(&declared.sources[i], j));
     return true;
 }
 

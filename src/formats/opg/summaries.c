@@ -1,5 +1,7 @@
 #include "formats/opg/summaries.h"
 
+#include <math.h>
+
 /* The columns, in the file's order. */
 enum {
     PARENT,
@@ -23,6 +25,11 @@ enum {
     STEP_NUMBER,
     STEP_GAP,
     STEP_DURATION,
+    ESTIMATE_KIND,
+    ESTIMATE_NAME,
+    ESTIMATE_COUNT,
+    ESTIMATE_TOTAL,
+    ESTIMATE_DEVIATION,
     COLUMNS
 };
 
@@ -114,6 +121,27 @@ static void add_steps(struct table *table, struct opg_declarer *declarer,
     }
 }
 
+union single {
+    float value;
+    uint32_t bits;
+};
+
+static void add_estimates(struct table *table, struct opg_declarer *declarer,
+                          const struct opg_summary *summary)
+{
+    uint64_t last_name = 0;
+    for (size_t i = 0; i < summary->estimates.count; i++) {
+        const struct opg_estimate *estimate = &summary->estimates.items[i];
+        uint64_t name = opg_declare_string(declarer, estimate->name);
+        add(table, ESTIMATE_KIND, estimate->kind);
+        add(table, ESTIMATE_NAME, name - last_name);
+        add(table, ESTIMATE_COUNT, (union single){(float)estimate->count}.bits);
+        add(table, ESTIMATE_TOTAL, (union single){(float)estimate->total_ns}.bits);
+        add(table, ESTIMATE_DEVIATION, (union single){(float)sqrt(estimate->variance)}.bits);
+        last_name = name;
+    }
+}
+
 static void put_lists(struct opg_buffer *out, struct opg_declarer *declarer,
                       const struct opg_summary *summary)
 {
@@ -157,6 +185,7 @@ void opg_put_summary(struct opg_declarer *declarer, const struct opg_summary *su
     for (uint32_t i = 0; i < summary->rows.count; i++)
         add_row(&table, declarer, &summary->rows.items[i], i, &last_name);
     add_steps(&table, declarer, summary);
+    add_estimates(&table, declarer, summary);
     out->failed |= table.failed;
     for (size_t i = 0; i < COLUMNS; i++)
         opg_put_column(payload, table.columns[i].items, table.columns[i].count);
@@ -270,6 +299,32 @@ static bool take_steps(const struct table *table, const struct opg_glossary *glo
     return true;
 }
 
+static double take_single(const struct opg_column *column, size_t index, bool *failed)
+{
+    float value = (union single){.bits = (uint32_t)column->items[index]}.value;
+    *failed |= !isfinite(value) || value < 0;
+    return value;
+}
+
+static bool take_estimates(const struct table *table, struct opg_names names,
+                           struct opg_summary *summary)
+{
+    const struct opg_column *columns = table->columns;
+    uint64_t name = 0;
+    for (size_t i = 0; i < columns[ESTIMATE_KIND].count; i++) {
+        bool failed = columns[ESTIMATE_KIND].items[i] >= OPG_KIND_COUNT;
+        struct opg_estimate estimate = {.kind = (uint32_t)columns[ESTIMATE_KIND].items[i]};
+        estimate.name = opg_name_of(names, name += columns[ESTIMATE_NAME].items[i], &failed);
+        estimate.count = take_single(&columns[ESTIMATE_COUNT], i, &failed);
+        estimate.total_ns = take_single(&columns[ESTIMATE_TOTAL], i, &failed);
+        double deviation = take_single(&columns[ESTIMATE_DEVIATION], i, &failed);
+        estimate.variance = deviation * deviation;
+        if (failed || !opg_summary_add_estimate(summary, estimate))
+            return false;
+    }
+    return true;
+}
+
 bool opg_take_summary(const struct opg_glossary *glossary, struct opg_names names,
                       struct opg_cursor payload, struct opg_summary *summary)
 {
@@ -279,12 +334,14 @@ bool opg_take_summary(const struct opg_glossary *glossary, struct opg_names name
     opg_take_sources(&payload, summary->sources);
     bool sound = take_lists(glossary, names, &payload, summary);
     struct table table = {0};
-    for (size_t i = 0; sound && i < COLUMNS; i++) {
-        size_t first_alike = i < ROW_COLUMNS ? PARENT : OPG_MIN(i, STEP_PROCESS);
+    for (size_t i = 0, first_alike = PARENT; sound && i < COLUMNS; i++) {
+        if (i == BUCKETS || i == STEP_PROCESS || i == ESTIMATE_KIND)
+            first_alike = i;
         sound = opg_take_column(&payload, &table.columns[i]) &&
                 table.columns[i].count == table.columns[first_alike].count;
     }
-    sound = sound && take_rows(&table, names, summary) && take_steps(&table, glossary, summary);
+    sound = sound && take_rows(&table, names, summary) && take_steps(&table, glossary, summary) &&
+            take_estimates(&table, names, summary);
     free_table(&table);
     return sound;
 }
