@@ -16,9 +16,10 @@ enum opg_api_class {
 
 enum opg_api_class opg_classify_api(const char *name);
 
+/* Not a memset: libraries issue many of no bytes, and those make none. */
 static inline bool opg_call_makes_work(enum opg_api_class call)
 {
-    return call >= OPG_CALL_LAUNCH && call <= OPG_CALL_MEMSET;
+    return call >= OPG_CALL_LAUNCH && call <= OPG_CALL_COPY;
 }
 
 #endif
