@@ -12,6 +12,7 @@ target_link_libraries(opg_model PUBLIC opg_base)
 opg_sources(opg_files src/formats/opg)
 list(FILTER opg_files EXCLUDE REGEX "_format\\.c$")
 add_library(opg_file STATIC ${opg_files})
+set_source_files_properties(src/formats/opg/column.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_link_libraries(opg_file PUBLIC opg_model dep_zstd dep_zlib)
 
 opg_sources(files src/formats)

@@ -86,15 +86,27 @@ static struct opg_row_key host_key(uint32_t parent, const struct opg_event *even
     return key;
 }
 
+static inline struct shortcut *shortcut_for(struct opg_summariser *self, uint32_t parent,
+                                            const struct opg_event *event)
+{
+    return &self->shortcuts[(parent * 2654435761u + event->name) % SHORTCUTS];
+}
+
+static inline bool fits(const struct shortcut *shortcut, uint32_t parent,
+                        const struct opg_event *event)
+{
+    return shortcut->parent == parent && shortcut->name == event->name &&
+           shortcut->kind_plus_one == event->kind + 1u;
+}
+
 static inline uint32_t host_row(struct opg_summariser *self, uint32_t parent,
                                 const struct opg_event *event, const struct opg_attr *attrs,
                                 bool *overflowed)
 {
     if (event->attr_count)
         return bounded_row(self, host_key(parent, event, attrs), overflowed);
-    struct shortcut *shortcut = &self->shortcuts[(parent * 2654435761u + event->name) % SHORTCUTS];
-    if (shortcut->parent == parent && shortcut->name == event->name &&
-        shortcut->kind_plus_one == event->kind + 1u)
+    struct shortcut *shortcut = shortcut_for(self, parent, event);
+    if (fits(shortcut, parent, event))
         return shortcut->row;
     uint32_t row = bounded_row(self, host_key(parent, event, attrs), overflowed);
     if (row != OPG_NONE && !*overflowed)
@@ -307,30 +319,70 @@ static int add_other(struct opg_summariser *self, struct track_state *state,
     }
 }
 
+/* The inner loop of a report: scopes with no arguments, on paths and with lengths met before.
+ * Gives the first event that needs more. */
+static const struct opg_event *add_plain_scopes(struct opg_summariser *self,
+                                                struct track_state *thread,
+                                                const struct opg_event *event,
+                                                const struct opg_event *limit, int64_t *latest_ns)
+{
+    struct frame *bottom = thread->stack.items, *top = bottom + thread->stack.count;
+    const struct frame *full = bottom + thread->stack.capacity;
+    struct opg_row *rows = self->sum.rows.items;
+    int64_t time = *latest_ns;
+    for (; event < limit && event->time >= time; time = event++->time) {
+        if (event->type == OPG_EVENT_BEGIN) {
+            uint32_t parent = top > bottom ? top[-1].row : OPG_NONE;
+            const struct shortcut *shortcut = shortcut_for(self, parent, event);
+            if (event->attr_count || event->link || top == full || !fits(shortcut, parent, event))
+                break;
+            *top++ = (struct frame){event->time, 0, shortcut->row, event->name, false};
+            continue;
+        }
+        if (event->type != OPG_EVENT_END || top == bottom || top[-1].overflowed)
+            break;
+        struct opg_stats *stats = &rows[top[-1].row].stats;
+        int64_t duration = event->time - top[-1].start_ns;
+        uint32_t place = opg_histogram_bucket(duration) - stats->histogram.first;
+        if (duration < stats->min_ns || duration > stats->max_ns || place >= stats->histogram.size)
+            break;
+        top--;
+        stats->histogram.counts[place]++;
+        stats->count++;
+        stats->total_ns = opg_add_ns(stats->total_ns, duration);
+        stats->self_ns = opg_add_ns(stats->self_ns, OPG_MAX(duration - top->children_ns, 0));
+        if (top > bottom)
+            top[-1].children_ns = opg_add_ns(top[-1].children_ns, duration);
+    }
+    thread->stack.count = (size_t)(top - bottom);
+    *latest_ns = time;
+    return event;
+}
+
 static int add_batch(void *context, const struct opg_batch *batch, struct opg_error *error)
 {
     struct opg_summariser *self = context;
     if (!OPG_VEC_REACH(self->tracks, batch->track))
         return opg_fail_memory(error);
     struct track_state *state = &self->tracks.items[batch->track];
-    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    const struct opg_event *limit = batch->events + batch->count;
     int status = 0;
-    for (size_t i = 0; !status && i < batch->count; i++) {
-        const struct opg_event *event = &batch->events[i];
-        if (event->type == OPG_EVENT_END) {
-            last_ns = OPG_MAX(last_ns, event->time);
-            if (!end_scope(self, state, event->time))
-                status = opg_fail_memory(error);
-        } else if (event->type == OPG_EVENT_BEGIN) {
-            first_ns = OPG_MIN(first_ns, event->time);
-            last_ns = OPG_MAX(last_ns, event->time);
-            status = begin_scope(self, state, batch, event, error);
-        } else {
+    for (const struct opg_event *next = batch->events; !status && next < limit;) {
+        const struct opg_event *event = next++;
+        if (event->type != OPG_EVENT_BEGIN && event->type != OPG_EVENT_END) {
             status = add_other(self, state, batch, event, error);
+            continue;
         }
+        if (event->type == OPG_EVENT_BEGIN)
+            status = begin_scope(self, state, batch, event, error);
+        else if (!end_scope(self, state, event->time))
+            status = opg_fail_memory(error);
+        int64_t latest_ns = event->time;
+        if (state->stack.items)
+            next = add_plain_scopes(self, state, next, limit, &latest_ns);
+        self->first_ns = OPG_MIN(self->first_ns, event->time);
+        self->last_ns = OPG_MAX(self->last_ns, latest_ns);
     }
-    self->first_ns = OPG_MIN(self->first_ns, first_ns);
-    self->last_ns = OPG_MAX(self->last_ns, last_ns);
     return status;
 }
 

@@ -18,6 +18,28 @@ static uint64_t common_factor(const uint64_t *values, size_t count)
     return factor && factor <= UINT32_MAX ? factor : 1;
 }
 
+static void put_heads(uint8_t *restrict heads, const uint64_t *restrict values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) /* arithmetic alone, so that it vectorises */
+        heads[i] = (uint8_t)((values[i] & 0x7f) | (-(values[i] >> 7) >> 63) << 7);
+}
+
+/* No branch on the usual, unpredictable choice between no tail and one byte. */
+static uint8_t *put_tails(uint8_t *restrict tail, const uint64_t *restrict values, size_t count)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint64_t high = values[i] >> 7;
+        if (__builtin_expect(high >= 0x80, 0)) {
+            tail = opg_varint_at(tail, high);
+            continue;
+        }
+        *tail = (uint8_t)high;
+        tail += high != 0;
+    }
+    return tail;
+}
+
 void opg_put_column(struct opg_payload *payload, uint64_t *values, size_t count)
 {
     struct opg_buffer *out = &payload->bytes;
@@ -37,21 +59,32 @@ void opg_put_column(struct opg_payload *payload, uint64_t *values, size_t count)
     size_t widest = bits ? (64 - (size_t)__builtin_clzll(bits)) / 7 + 1 : 1;
     if (!opg_buffer_reserve(out, count * widest + 1))
         return;
-    uint8_t *heads = out->data + out->size, *tail = heads + count;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = values[i], high = value >> 7;
-        heads[i] = (uint8_t)((value & 0x7f) | (high != 0) << 7);
-        if (high < 0x80) { /* no branch on the usual, unpredictable choice of one byte or two */
-            *tail = (uint8_t)high;
-            tail += high != 0;
-        } else {
-            tail = opg_varint_at(tail, high);
-        }
-    }
+    uint8_t *heads = out->data + out->size;
+    put_heads(heads, values, count);
+    uint8_t *tail = bits < 0x80 ? heads + count : put_tails(heads + count, values, count);
     out->size += count;
     opg_payload_break(payload);
     out->size = (size_t)(tail - out->data);
     opg_payload_break(payload);
+}
+
+/* Takes values until one has a tail of several bytes, and gives their count. */
+static inline size_t take_short_values(uint64_t *restrict values, const uint8_t *restrict heads,
+                                       size_t count, struct opg_cursor *tails)
+{
+    const uint8_t *tail = tails->at;
+    size_t done = 0;
+    count = OPG_MIN(count, opg_cursor_left(tails));
+#pragma GCC unroll 4
+    for (; done < count; done++) {
+        uint64_t head = heads[done], more = head >> 7, high = *tail & -more;
+        if (high >= 0x80)
+            break;
+        tail += more;
+        values[done] = (head & 0x7f) | high << 7;
+    }
+    tails->at = tail;
+    return done;
 }
 
 bool opg_take_column(struct opg_cursor *cursor, struct opg_column *column)
@@ -64,14 +97,9 @@ bool opg_take_column(struct opg_cursor *cursor, struct opg_column *column)
     uint64_t *values = column->items + column->count;
     struct opg_cursor tails = *cursor;
     for (size_t i = 0; i < count; i++) {
-        uint64_t head = heads[i], more = head >> 7, high;
-        if (tails.at < tails.end && !(head & *tails.at & 0x80)) {
-            high = *tails.at & -more;
-            tails.at += more;
-        } else {
-            high = more ? opg_take_varint(&tails) : 0;
-        }
-        values[i] = (head & 0x7f) | high << 7;
+        i += take_short_values(values + i, heads + i, count - i, &tails);
+        if (i < count)
+            values[i] = (heads[i] & 0x7f) | (heads[i] >> 7 ? opg_take_varint(&tails) << 7 : 0);
     }
     for (size_t i = 0; (form & 1) && i < count; i++)
         values[i] = (uint64_t)opg_unzigzag(values[i]);

@@ -69,10 +69,15 @@ static inline bool opg_gap_follows_end(const struct opg_event *event)
 
 /* Writing. A zeroed encoder is ready. */
 
+struct opg_name_hint {
+    uint32_t shape;      /* the last that the name had, which may be another chunk's */
+    uint32_t plain_kind; /* its kind plus 1, if it is this chunk's and a BEGIN with no fields */
+};
+
 struct opg_event_encoder {
     struct opg_event_tables tables;
     struct opg_column scratch;
-    OPG_VEC(uint32_t) last_shape; /* by name */
+    OPG_VEC(struct opg_name_hint) hints; /* by name */
     struct opg_map shape_index, column_index;
     uint32_t open[OPG_DEPTH_MAX], depth; /* afterwards: where the open BEGINs are in the batch */
     uint64_t next_ordinal;

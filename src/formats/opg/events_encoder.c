@@ -73,9 +73,7 @@ static uint32_t find_shape(struct opg_event_encoder *self, const struct opg_even
         if (!add_shape(self, event, attrs) || !opg_map_put(&self->shape_index, 0, hash, index))
             return OPG_NONE;
     }
-    if (!OPG_VEC_REACH(self->last_shape, event->name))
-        return OPG_NONE;
-    return self->last_shape.items[event->name] = index;
+    return index;
 }
 
 static bool collect_fields(struct opg_event_encoder *self, struct opg_declarer *declarer,
@@ -103,8 +101,9 @@ static bool collect_fields(struct opg_event_encoder *self, struct opg_declarer *
 
 static inline void widen_range(struct opg_events_range *range, const struct opg_event *event)
 {
-    range->kinds |=
-        event->type == OPG_EVENT_CAPTURE ? OPG_KINDS_CAPTURE : OPG_KIND_BIT(event->kind);
+    if (event->type != OPG_EVENT_END)
+        range->kinds |=
+            event->type == OPG_EVENT_CAPTURE ? OPG_KINDS_CAPTURE : OPG_KIND_BIT(event->kind);
     if (opg_event_is_timed(event)) {
         range->first_ns = OPG_MIN(range->first_ns, event->time);
         range->last_ns = OPG_MAX(range->last_ns, event->time);
@@ -115,61 +114,125 @@ static inline void widen_range(struct opg_events_range *range, const struct opg_
     }
 }
 
+/* How far a batch has been taken apart. */
+struct progress {
+    struct opg_event *events, *next;
+    uint64_t *symbol, *gap, *end_gap;
+    uint64_t time, ordinal;
+    struct opg_events_range range;
+};
+
+static inline bool is_plain_begin(const struct opg_event *event)
+{
+    return !(event->link | event->category | event->attr_count | (event->type ^ OPG_EVENT_BEGIN));
+}
+
+/* The collector's inner loop: ENDs, and plain BEGINs that this chunk has met before. */
+static void take_plain_scopes(struct opg_event_encoder *self, struct progress *at,
+                              const struct opg_event *limit)
+{
+    const struct opg_name_hint *hints = self->hints.items;
+    size_t hint_count = self->hints.count;
+    struct opg_event *event = at->next;
+    uint64_t *symbol = at->symbol, *gap = at->gap, *end_gap = at->end_gap, ordinal = at->ordinal;
+    uint32_t *open = self->open + self->depth, *floor = self->open + at->range.min_depth;
+    int64_t time = (int64_t)at->time;
+    for (; event < limit && event->time >= time; time = event++->time, ordinal++) {
+        if (event->type == OPG_EVENT_END && open > floor) {
+            open--;
+            *symbol++ = 0;
+            *end_gap++ = (uint64_t)event->time - (uint64_t)time;
+            continue;
+        }
+        if (!is_plain_begin(event) || event->name >= hint_count ||
+            hints[event->name].plain_kind != event->kind + 1u || open == self->open + OPG_DEPTH_MAX)
+            break;
+        *symbol++ = hints[event->name].shape + 1;
+        *gap++ = (uint64_t)event->time - (uint64_t)time;
+        *open++ = (uint32_t)(event - at->events);
+        event->ordinal = ordinal;
+    }
+    if (event == at->next)
+        return;
+    self->depth = (uint32_t)(open - self->open);
+    at->range.first_ns = OPG_MIN(at->range.first_ns, at->next->time);
+    at->range.last_ns = OPG_MAX(at->range.last_ns, time);
+    at->next = event;
+    at->symbol = symbol;
+    at->gap = gap;
+    at->end_gap = end_gap;
+    at->time = (uint64_t)time;
+    at->ordinal = ordinal;
+}
+
+static bool take_event(struct opg_event_encoder *self, struct opg_declarer *declarer,
+                       struct progress *at, const struct opg_attr *all_attrs, bool carried)
+{
+    struct opg_event *event = at->next++;
+    if (event->type == OPG_EVENT_END || event->type == OPG_EVENT_ABANDON) {
+        if (!self->depth)
+            return true;
+        self->depth--;
+        at->range.min_depth = OPG_MIN(at->range.min_depth, self->depth);
+        *event = (struct opg_event){.time = event->type == OPG_EVENT_END ? event->time
+                                                                         : (int64_t)at->time,
+                                    .type = event->type};
+    }
+    if (event->type == OPG_EVENT_END) {
+        *at->symbol++ = 0;
+        *at->end_gap++ = (uint64_t)event->time - at->time;
+    } else {
+        const struct opg_attr *attrs = event->attr_count ? all_attrs + event->first_attr : NULL;
+        if (!OPG_VEC_REACH(self->hints, event->name))
+            return false;
+        uint32_t shape = self->hints.items[event->name].shape;
+        if (!has_shape(&self->tables, shape, event, attrs))
+            shape = find_shape(self, event, attrs);
+        if (shape == OPG_NONE || (self->tables.shapes.items[shape].field_count &&
+                                  !collect_fields(self, declarer, event, attrs)))
+            return false;
+        self->hints.items[event->name] =
+            (struct opg_name_hint){shape, !carried && is_plain_begin(event) ? event->kind + 1u : 0};
+        *at->symbol++ = shape + 1;
+        *at->gap++ = (uint64_t)event->time - at->time;
+    }
+    at->time = (uint64_t)event->time + (opg_gap_follows_end(event) ? (uint64_t)event->duration : 0);
+    if (event->type == OPG_EVENT_BEGIN && self->depth < OPG_DEPTH_MAX)
+        self->open[self->depth++] = (uint32_t)(event - at->events);
+    if (!carried) {
+        event->ordinal = at->ordinal++;
+        widen_range(&at->range, event);
+    }
+    return true;
+}
+
 static bool take_apart(struct opg_event_encoder *self, struct opg_declarer *declarer,
                        struct opg_event *events, size_t count, size_t carried,
-                       const struct opg_attr *all_attrs, struct opg_events_range *described)
+                       const struct opg_attr *attrs, struct opg_events_range *range)
 {
     struct opg_event_tables *tables = &self->tables;
     if (!OPG_VEC_RESERVE(tables->symbols, count) || !OPG_VEC_RESERVE(tables->gaps, count) ||
         !OPG_VEC_RESERVE(tables->end_gaps, count))
         return false;
-    uint64_t *symbol = tables->symbols.items, *gap = tables->gaps.items;
-    uint64_t *end_gap = tables->end_gaps.items, time = (uint64_t)events->time;
-    uint64_t ordinal = self->next_ordinal - carried;
-    struct opg_events_range range = *described;
-    uint32_t depth = 0;
-    for (struct opg_event *event = events; event < events + count; event++) {
-        if (event->type == OPG_EVENT_END || event->type == OPG_EVENT_ABANDON) {
-            if (!depth)
-                continue;
-            depth--;
-            range.min_depth = OPG_MIN(range.min_depth, depth);
-            if (event->type == OPG_EVENT_END) {
-                *symbol++ = 0;
-                *end_gap++ = (uint64_t)event->time - time;
-                time = (uint64_t)event->time;
-                range.first_ns = OPG_MIN(range.first_ns, event->time);
-                range.last_ns = OPG_MAX(range.last_ns, event->time);
-                ordinal++;
-                continue;
-            }
-            *event = (struct opg_event){.time = (int64_t)time, .type = OPG_EVENT_ABANDON};
-        }
-        const struct opg_attr *attrs = event->attr_count ? all_attrs + event->first_attr : NULL;
-        uint32_t shape =
-            event->name < self->last_shape.count ? self->last_shape.items[event->name] : 0;
-        if (!has_shape(tables, shape, event, attrs))
-            shape = find_shape(self, event, attrs);
-        if (shape == OPG_NONE || (tables->shapes.items[shape].field_count &&
-                                  !collect_fields(self, declarer, event, attrs)))
+    struct progress at = {.events = events,
+                          .next = events,
+                          .symbol = tables->symbols.items,
+                          .gap = tables->gaps.items,
+                          .end_gap = tables->end_gaps.items,
+                          .time = (uint64_t)events->time,
+                          .ordinal = self->next_ordinal,
+                          .range = *range};
+    while (at.next < events + count) {
+        if (!take_event(self, declarer, &at, attrs, at.next < events + carried))
             return false;
-        *symbol++ = shape + 1;
-        *gap++ = (uint64_t)event->time - time;
-        time = (uint64_t)event->time + (opg_gap_follows_end(event) ? (uint64_t)event->duration : 0);
-        if (event->type == OPG_EVENT_BEGIN && depth < OPG_DEPTH_MAX)
-            self->open[depth++] = (uint32_t)(event - events);
-        if (event >= events + carried) {
-            event->ordinal = ordinal;
-            widen_range(&range, event);
-        }
-        ordinal++;
+        if (at.next >= events + carried)
+            take_plain_scopes(self, &at, events + count);
     }
-    tables->symbols.count = (size_t)(symbol - tables->symbols.items);
-    tables->gaps.count = (size_t)(gap - tables->gaps.items);
-    tables->end_gaps.count = (size_t)(end_gap - tables->end_gaps.items);
-    self->depth = depth;
-    self->next_ordinal = ordinal;
-    *described = range;
+    tables->symbols.count = (size_t)(at.symbol - tables->symbols.items);
+    tables->gaps.count = (size_t)(at.gap - tables->gaps.items);
+    tables->end_gaps.count = (size_t)(at.end_gap - tables->end_gaps.items);
+    self->next_ordinal = at.ordinal;
+    *range = at.range;
     return true;
 }
 
@@ -270,6 +333,8 @@ void opg_put_events(struct opg_event_encoder *encoder, struct opg_declarer *decl
 {
     struct opg_event_tables *tables = &encoder->tables;
     struct opg_buffer *out = &payload->bytes;
+    for (size_t i = 0; i < tables->shapes.count; i++)
+        encoder->hints.items[tables->shapes.items[i].event.name].plain_kind = 0;
     tables->shapes.count = tables->fields.count = tables->columns.count = 0;
     encoder->scratch.count = encoder->depth = 0;
     opg_map_clear(&encoder->shape_index);
@@ -316,7 +381,7 @@ void opg_event_encoder_free(struct opg_event_encoder *encoder)
 {
     opg_event_tables_free(&encoder->tables);
     free(encoder->scratch.items);
-    free(encoder->last_shape.items);
+    free(encoder->hints.items);
     opg_map_free(&encoder->shape_index);
     opg_map_free(&encoder->column_index);
 }
