@@ -52,8 +52,8 @@ struct opg_step {
     int64_t number, start_ns, duration_ns;
 };
 
-/* A name's figures scaled up from the share of a period that its source saw. Estimates of separate
- * periods are independent, so all three figures add. */
+/* What a name is thought to have done while the overhead budget left its source unobserved.
+ * Estimates of separate periods are independent, so all three figures add. */
 struct opg_estimate {
     uint32_t kind, name;
     double count, total_ns;

@@ -72,8 +72,7 @@ static void print_verdict(const struct opg_report *report, struct opg_page *page
             opg_put_format(next_item(&causes), "%s event(s) from %s were dropped",
                            opg_show_count(source->dropped).text, opg_source_name(i));
         if (source->dropped_unknown)
-            opg_put_format(next_item(&causes),
-                           "the number that the vendor dropped from %s is unknown",
+            opg_put_format(next_item(&causes), "the number dropped from %s is unknown",
                            opg_source_name(i));
     }
     print_list(page, OPG_STYLE_BAD, "The trace is not complete: ", &causes);

@@ -1,0 +1,164 @@
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "cli/child.h"
+#include "cli/hooks/python.h"
+#include "cli/hooks/vendors.h"
+#include "cli/layout.h"
+#include "cli/open.h"
+#include "cli/section.h"
+#include "collector/collector.h"
+
+static const char *output, *mode, *overhead, *memory, *level, *interval, *window, *slow_step, *hang,
+    *max_disk, *quiet;
+
+static const struct opg_option options[] = {
+    {"output", 'o', "FILE", "the trace (opglass.opg, keeping the last as .old)", &output},
+    {"mode", 0, "MODE", "timeline, aggregate or flight (timeline)", &mode},
+    {"overhead", 0, "SHARE", "budget for operators and the GPU, or off (1%; timeline: off)",
+     &overhead},
+    {"memory", 0, "SIZE", "budget in each process (64MiB)", &memory},
+    {"level", 0, "N", "record scopes up to this verbosity level (1)", &level},
+    {"interval", 0, "TIME", "between snapshots of the aggregates (10s)", &interval},
+    {"max-disk", 0, "SIZE", "aggregate and flight: cap on FILE and FILE.1 (1GiB)", &max_disk},
+    {"window", 0, "TIME", "flight: the past that is held at full detail (5s)", &window},
+    {"slow-step", 0, "TIME", "flight: the least excess of a slow step (100ms)", &slow_step},
+    {"hang", 0, "TIME", "flight: time with no step that is a hang (60s)", &hang},
+    {"quiet", 'q', NULL, "print no report at the end", &quiet},
+    {0}};
+
+static int parse_time(const char *flag, const char *text, int64_t *time_ns, struct opg_error *error)
+{
+    if (text && (!opg_parse_ns(text, time_ns) || !*time_ns))
+        return opg_fail(error, OPG_EINVAL, "%s takes a time above 0, like 10s, not '%s'", flag,
+                        text);
+    return 0;
+}
+
+static int parse_size(const char *flag, const char *text, uint64_t *bytes, struct opg_error *error)
+{
+    if (text && (!opg_parse_bytes(text, bytes) || !*bytes))
+        return opg_fail(error, OPG_EINVAL, "%s takes a size above 0, like 64MiB, not '%s'", flag,
+                        text);
+    return 0;
+}
+
+static int parse_settings(struct opg_settings *settings, struct opg_error *error)
+{
+    *settings = (struct opg_settings){.path = output};
+    while (mode && strcasecmp(mode, opg_mode_name(settings->mode)) != 0)
+        if (settings->mode++ == OPG_MODE_FLIGHT)
+            return opg_fail(error, OPG_EINVAL,
+                            "--mode takes timeline, aggregate or flight, not '%s'", mode);
+    if (overhead && strcasecmp(overhead, "off") == 0)
+        settings->overhead = -1;
+    else if (overhead && (!opg_parse_share(overhead, &settings->overhead) || !settings->overhead))
+        return opg_fail(error, OPG_EINVAL,
+                        "--overhead takes a share above 0, like 1%%, or off, not '%s'", overhead);
+    if (level && (!opg_parse_count(level, &settings->level) || !settings->level))
+        return opg_fail(error, OPG_EINVAL, "--level takes a number from 1 up, not '%s'", level);
+    if (parse_size("--memory", memory, &settings->memory_bytes, error) ||
+        parse_size("--max-disk", max_disk, &settings->disk_bytes, error) ||
+        parse_time("--interval", interval, &settings->interval_ns, error) ||
+        parse_time("--window", window, &settings->window_ns, error) ||
+        parse_time("--slow-step", slow_step, &settings->slow_step_ns, error) ||
+        parse_time("--hang", hang, &settings->hang_ns, error))
+        return OPG_EINVAL;
+    if ((window || slow_step || hang) && settings->mode != OPG_MODE_FLIGHT)
+        return opg_fail(error, OPG_EINVAL, "--window, --slow-step and --hang need --mode flight");
+    return opg_settings_complete(settings, error);
+}
+
+static int prepare_environment(const struct opg_collector *collector, struct opg_error *error)
+{
+    char folder[PATH_MAX];
+    int status = opg_library_folder(folder, error);
+    if (!status)
+        status = opg_hook_vendors(folder, error);
+    if (!status)
+        status = opg_hook_python(folder, error);
+    if (!status && !opg_invitation_export(opg_collector_invitation(collector)))
+        status = opg_fail_memory(error);
+    return status;
+}
+
+static int print_report(const char *path, struct opg_page *page, struct opg_error *error)
+{
+    struct stat file;
+    if (stat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size)
+        return 0;
+    struct opg_trace *trace;
+    struct opg_report report;
+    int status = opg_cli_open(1, (char *const *)&path, OPG_DETAIL_KNOWN, &trace, error);
+    if (!status)
+        status = opg_report_prepare(&report, trace, error);
+    report.brief = true;
+    if (!status)
+        status = opg_report_text(&report, page, error);
+    opg_trace_close(trace);
+    opg_page_gap(page);
+    opg_page_line(page, OPG_STYLE_PLAIN, "Wrote %s (%s). Next: `opglass report` or `opglass view`.",
+                  path, opg_show_bytes((uint64_t)file.st_size).text);
+    return status;
+}
+
+static void print_ending(const struct opg_child *child, const char *path, bool has_events,
+                         const char *failure)
+{
+    struct opg_error error;
+    struct opg_page page = opg_page_for(stderr);
+    if (child->signal && !quiet)
+        opg_page_line(&page, OPG_STYLE_BAD, "The command was ended by signal %d (%s).",
+                      child->signal, strsignal(child->signal));
+    if (!has_events)
+        opg_page_line(&page, OPG_STYLE_PLAIN,
+                      "opglass: nothing was recorded, so any trace that was at %s is kept. The "
+                      "command used no Opglass scope, NVTX range, PyTorch operator or GPU; "
+                      "`opglass doctor` checks the set-up.",
+                      path);
+    else if (!quiet && print_report(path, &page, &error))
+        opg_page_line(&page, OPG_STYLE_BAD, "opglass: %s", error.message);
+    if (failure)
+        opg_page_line(&page, OPG_STYLE_BAD, "opglass: %s", failure);
+    opg_page_flush(&page, &error);
+}
+
+static int run(int count, char **command, struct opg_error *error)
+{
+    struct opg_settings settings;
+    struct opg_collector *collector = NULL;
+    struct opg_child child;
+    int status = parse_settings(&settings, error);
+    if (!status && !count)
+        return opg_fail(error, OPG_EINVAL, "name the command: opglass record -- python train.py");
+    if (!status)
+        status = opg_collector_new(&settings, &collector, error);
+    if (!status)
+        status = prepare_environment(collector, error);
+    if (!status)
+        status = opg_child_start(&child, command, error);
+    if (status) {
+        opg_collector_free(collector);
+        return status;
+    }
+    while (!opg_child_wait(&child, opg_collector_turn(collector)))
+        ;
+    bool failed = opg_collector_finish(collector, child.signal, error);
+    bool has_events = opg_collector_has_events(collector);
+    opg_collector_free(collector);
+    opg_child_close(&child);
+    print_ending(&child, settings.path, has_events, failed ? error->message : NULL);
+    return child.status;
+}
+
+const struct opg_verb opg_verb_record = {
+    .name = "record",
+    .summary = "Run a command, record it and all that it starts, and say where the time went",
+    .usage = "[OPTION]... -- COMMAND...",
+    .examples = "  opglass record -- python train.py\n"
+                "  opglass record -o run.opg -- torchrun --nproc-per-node 8 train.py\n"
+                "  opglass record --mode flight -o job.opg -- ./server\n",
+    .options = options,
+    .more_options = opg_python_options,
+    .runs_command = true,
+    .run = run};

@@ -1,0 +1,98 @@
+#include "collector/capture.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/units.h"
+
+enum {
+    RECORDS_KEPT = 64,
+    LISTED_MAX = 64
+};
+
+struct listing {
+    const struct opg_catalog *catalog;
+    struct opg_json *json;
+    size_t count;
+};
+
+static void list_scope(void *context, const struct opg_open_scope *scope)
+{
+    struct listing *listing = context;
+    if (listing->count++ >= LISTED_MAX)
+        return;
+    const struct opg_track *track = &listing->catalog->tracks.items[scope->track];
+    struct opg_text name = opg_catalog_text(listing->catalog, scope->name);
+    opg_json_open(listing->json, NULL, '{');
+    opg_json_int(listing->json, "pid", listing->catalog->processes.items[track->process].pid);
+    opg_json_int(listing->json, "tid", track->id);
+    opg_json_text(listing->json, "name", (struct opg_text){name.data, OPG_MIN(name.size, 256)});
+    opg_json_int(listing->json, "start_ns", scope->start_ns);
+    opg_json_close(listing->json, '}');
+}
+
+static void put_state(const struct opg_recording *recording, struct opg_json *json)
+{
+    struct listing listing = {&recording->intake.catalog, json, 0};
+    opg_json_open(json, "open_scopes", '[');
+    for (size_t i = 0; i < recording->period.open_scopes.count; i++)
+        list_scope(&listing, &recording->period.open_scopes.items[i]);
+    opg_json_close(json, ']');
+    listing.count = 0;
+    opg_json_open(json, "outstanding", '[');
+    opg_summariser_each_outstanding(recording->summariser, list_scope, &listing);
+    opg_json_close(json, ']');
+    opg_json_uint(json, "outstanding_count", listing.count);
+}
+
+static void describe(const struct opg_recording *recording, const struct opg_trigger *trigger,
+                     int64_t from_ns, int64_t until_ns, struct opg_buffer *out)
+{
+    static const char *const causes[] = {"",      "slow_step", "follow_up", "hang",
+                                         "crash", "snapshot",  "api"};
+    struct opg_json json = {.out = out};
+    opg_json_open(&json, NULL, '{');
+    opg_json_string(&json, "cause", causes[trigger->cause]);
+    opg_json_int(&json, "from_ns", from_ns);
+    opg_json_int(&json, "until_ns", until_ns);
+    opg_json_uint(&json, "skipped", trigger->skipped);
+    if (trigger->step >= 0) {
+        opg_json_int(&json, "step", trigger->step);
+        opg_json_int(&json, "duration_ns", trigger->duration_ns);
+        opg_json_int(&json, "usual_ns", trigger->usual_ns);
+        opg_json_bool(&json, "partly_observed", trigger->partly_observed);
+    }
+    if (trigger->cause == OPG_CAUSE_HANG || trigger->cause == OPG_CAUSE_CRASH ||
+        trigger->cause == OPG_CAUSE_SNAPSHOT)
+        put_state(recording, &json);
+    opg_json_close(&json, '}');
+}
+
+/* The records take turns at a few keys, so that a long run's catalog stays small. */
+static void keep_record(struct opg_intake *intake, uint32_t process, uint64_t number,
+                        const struct opg_buffer *record)
+{
+    char key[32];
+    snprintf(key, sizeof key, "capture %" PRIu64, number % RECORDS_KEPT);
+    const struct opg_attr *old =
+        opg_catalog_get(&intake->catalog, OPG_OWNER_PROCESS, process, -1, key);
+    opg_texts_hold(&intake->texts, old, old != NULL, -1);
+    struct opg_attr attr = {opg_catalog_string(&intake->catalog, key),
+                            OPG_ARG_JSON,
+                            {.u = opg_texts_add(&intake->texts, record->data, record->size)}};
+    opg_texts_hold(&intake->texts, &attr, 1, 1);
+    opg_catalog_set(&intake->catalog, (struct opg_property){OPG_OWNER_PROCESS, process, -1, attr});
+}
+
+void opg_capture(struct opg_recording *recording, const struct opg_trigger *trigger,
+                 uint64_t number)
+{
+    int64_t now_ns = opg_clock_now(&recording->intake.clock);
+    int64_t from_ns = opg_ring_empty_into(&recording->ring, &recording->journal, now_ns);
+    struct opg_buffer record = {0};
+    describe(recording, trigger, from_ns, now_ns, &record);
+    if (!record.failed)
+        keep_record(&recording->intake, trigger->process, number, &record);
+    opg_buffer_free(&record);
+    opg_journal_flush(&recording->journal);
+}

@@ -1,0 +1,30 @@
+/* Writes flight mode's ring to the trace, with a record of why. */
+#ifndef OPG_COLLECTOR_CAPTURE_H
+#define OPG_COLLECTOR_CAPTURE_H
+
+#include "collector/recording.h"
+
+enum opg_cause {
+    OPG_CAUSE_NONE,
+    OPG_CAUSE_SLOW_STEP,
+    OPG_CAUSE_FOLLOW_UP, /* the steps after a slow one that was not observed whole */
+    OPG_CAUSE_HANG,
+    OPG_CAUSE_CRASH,
+    OPG_CAUSE_SNAPSHOT,
+    OPG_CAUSE_API
+};
+
+struct opg_trigger {
+    enum opg_cause cause;
+    uint32_t process;
+    /* The slow step, or the one that never ended; the number is -1 if there is none. */
+    int64_t step, start_ns, duration_ns, usual_ns;
+    bool partly_observed;
+    uint64_t skipped; /* triggers that the rate limit refused since the last capture */
+};
+
+/* The recording must have just ended a period. `number` counts the captures. */
+void opg_capture(struct opg_recording *recording, const struct opg_trigger *trigger,
+                 uint64_t number);
+
+#endif

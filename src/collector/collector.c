@@ -1,0 +1,328 @@
+#include "collector/collector.h"
+
+#include <unistd.h>
+
+#include "base/units.h"
+#include "collector/decode.h"
+#include "collector/drain.h"
+#include "collector/flight.h"
+
+enum {
+    REST_MS = 10,
+    CALLS_A_TURN = 64
+};
+
+#define REVIEW_EVERY_NS (20 * OPG_MILLISECOND)
+/* With a turn's rest, well inside the 250 ms that a killed collector may lose. */
+#define FLUSH_EVERY_NS (150 * OPG_MILLISECOND)
+#define SHORTEST_PERIOD_NS (200 * OPG_MILLISECOND)
+
+struct opg_collector {
+    struct opg_recording recording;
+    struct opg_invitation invitation;
+    struct opg_listener listener;
+    struct opg_roster roster;
+    struct opg_flight flight;
+    int64_t review_ns, flush_ns, period_start_ns;
+    bool period_asked, unflushed;
+};
+
+static int64_t now_of(const struct opg_collector *self)
+{
+    return opg_clock_now(&self->recording.intake.clock);
+}
+
+static bool is_flight(const struct opg_collector *self)
+{
+    return self->recording.settings.mode == OPG_MODE_FLIGHT;
+}
+
+static void add_steps(struct opg_collector *self, struct opg_watched *watched,
+                      const struct opg_batch *batch)
+{
+    int64_t now_ns = now_of(self);
+    for (const struct opg_event *step = batch->events; step < batch->events + batch->count;
+         step++) {
+        if (is_flight(self))
+            opg_flight_step(&self->flight, &self->recording.settings, watched, step, now_ns);
+        opg_pace_add(&watched->pace, (int64_t)step->link, step->time, step->duration);
+    }
+}
+
+static void deliver(void *context, struct opg_member *member, const struct opg_batch *batch)
+{
+    struct opg_collector *self = context;
+    struct opg_watched *watched = member->owner;
+    uint64_t counts[OPG_SOURCE_COUNT];
+    for (size_t i = 0; i < OPG_SOURCE_COUNT; i++) {
+        counts[i] = member->decoded[i] - watched->delivered[i];
+        watched->delivered[i] = member->decoded[i];
+    }
+    if (self->recording.settings.overhead > 0) {
+        opg_estimator_read_windows(&watched->estimator, member->layout.header,
+                                   self->recording.intake.clock.unix_offset_ns);
+        opg_estimator_add(&watched->estimator, batch);
+    }
+    if (batch->track == member->steps_track)
+        add_steps(self, watched, batch);
+    self->unflushed |= !self->recording.has_events;
+    opg_recording_add(&self->recording, batch, counts);
+}
+
+static void set_property(struct opg_catalog *catalog, const char *key, const char *text)
+{
+    struct opg_attr attr = {
+        opg_catalog_string(catalog, key), OPG_ARG_TEXT, {.u = opg_catalog_string(catalog, text)}};
+    opg_catalog_set(catalog, (struct opg_property){OPG_OWNER_TRACE, 0, -1, attr});
+}
+
+int opg_collector_new(const struct opg_settings *settings, struct opg_collector **collector,
+                      struct opg_error *error)
+{
+    struct opg_collector *self = calloc(1, sizeof *self);
+    *collector = NULL;
+    if (!self)
+        return opg_fail_memory(error);
+    struct opg_intake *intake = self->roster.intake = &self->recording.intake;
+    self->listener.socket = -1;
+    int status = opg_recording_open(&self->recording, settings, error);
+    if (!status)
+        status = opg_listener_open(&self->listener, &self->invitation, error);
+    if (status) {
+        opg_collector_free(self);
+        return status;
+    }
+    intake->deliver = deliver;
+    intake->context = self;
+    self->invitation.memory_bytes = (uint32_t)settings->memory_bytes;
+    self->invitation.level = (uint32_t)settings->level;
+    self->invitation.use_counter = intake->clock.use_counter;
+    self->period_start_ns = now_of(self);
+    self->unflushed = true;
+    set_property(&intake->catalog, OPG_SOCKET_PROPERTY, self->invitation.socket);
+    set_property(&intake->catalog, "mode", opg_mode_name(settings->mode));
+    *collector = self;
+    return 0;
+}
+
+const struct opg_invitation *opg_collector_invitation(const struct opg_collector *collector)
+{
+    return &collector->invitation;
+}
+
+int opg_collector_adopt(struct opg_collector *collector, struct opg_layout layout,
+                        struct opg_error *error)
+{
+    struct opg_watched *own = opg_roster_add(&collector->roster, layout, getpid());
+    if (!own)
+        return opg_fail_memory(error);
+    own->is_own = true;
+    return 0;
+}
+
+static void take_estimates(struct opg_collector *self, struct opg_watched *watched, bool last)
+{
+    self->recording.intake.catalog.failed |=
+        !opg_estimator_take(&watched->estimator, last, &self->recording.estimates);
+}
+
+/* Brings the file up to the present, with a capture if one is due. */
+static void end_period(struct opg_collector *self)
+{
+    for (size_t i = 0; i < self->roster.items.count; i++) {
+        struct opg_watched *watched = self->roster.items.items[i];
+        opg_member_account(watched->member);
+        take_estimates(self, watched, false);
+    }
+    opg_recording_end_period(&self->recording, false);
+    self->period_start_ns = now_of(self);
+    self->period_asked = false;
+    if (opg_flight_is_due(&self->flight, self->period_start_ns))
+        opg_flight_capture(&self->flight, &self->recording);
+    opg_recording_flush(&self->recording);
+}
+
+static void answer(struct opg_collector *self, const struct opg_call *call)
+{
+    bool snapshot = call->message.request == OPG_REQUEST_SNAPSHOT;
+    if (snapshot || now_of(self) - self->period_start_ns >= SHORTEST_PERIOD_NS) {
+        for (size_t i = 0; i < self->roster.items.count; i++) {
+            struct opg_watched *watched = self->roster.items.items[i];
+            opg_drain_all(watched->member);
+            if (snapshot && is_flight(self))
+                opg_flight_demand(&self->flight, OPG_CAUSE_SNAPSHOT, watched, false, now_of(self));
+        }
+        end_period(self);
+    }
+    opg_channel_send(call->channel, call->message.request, self->recording.journal.file.cause, -1);
+}
+
+static bool take_calls(struct opg_collector *self)
+{
+    struct opg_call call;
+    int calls = 0;
+    for (; calls < CALLS_A_TURN && opg_listener_next(&self->listener, &call); calls++) {
+        if (call.message.request == OPG_REQUEST_ATTACH)
+            opg_roster_admit(&self->roster, &call);
+        else
+            answer(self, &call);
+        close(call.channel);
+        if (call.descriptor >= 0)
+            close(call.descriptor);
+    }
+    return calls == CALLS_A_TURN;
+}
+
+/* Python's workers leave by _exit(), so that alone is no sign of a crash. */
+static bool seems_crashed(const struct opg_watched *watched)
+{
+    return !watched->member->layout.header->exited && !watched->replaced &&
+           (watched->pace.count || watched->member->has_open_scopes);
+}
+
+static void retire(struct opg_collector *self, size_t index, bool crashed)
+{
+    struct opg_watched *watched = self->roster.items.items[index];
+    struct opg_member *member = watched->member;
+    bool gone = opg_watched_is_gone(watched);
+    opg_drain_all(member);
+    opg_decode_unfinished(member);
+    opg_member_account(member);
+    take_estimates(self, watched, true);
+    if (is_flight(self) && (crashed || (gone && seems_crashed(watched))))
+        opg_flight_demand(&self->flight, OPG_CAUSE_CRASH, watched,
+                          !crashed && self->roster.items.count > 1, now_of(self));
+    opg_roster_remove(&self->roster, index);
+}
+
+static void check_for_triggers(struct opg_collector *self, struct opg_watched *watched)
+{
+    uint32_t asked = watched->member->layout.header->snapshots_asked;
+    watched->snapshot_asked = asked != watched->snapshots_seen;
+    watched->snapshots_seen = asked;
+    if (watched->snapshot_asked)
+        opg_drain_all(watched->member);
+    if (is_flight(self))
+        opg_flight_check(&self->flight, &self->recording.settings, watched, now_of(self));
+    else
+        self->period_asked |= watched->snapshot_asked;
+}
+
+static void review(struct opg_collector *self, int64_t now_ns)
+{
+    struct opg_recording *recording = &self->recording;
+    int64_t keep_from_ns = now_ns - recording->settings.window_ns;
+    for (size_t i = self->roster.items.count; i--;) {
+        struct opg_watched *watched = self->roster.items.items[i];
+        check_for_triggers(self, watched);
+        if (opg_watched_is_gone(watched)) {
+            retire(self, i, false);
+            continue;
+        }
+        opg_member_account(watched->member);
+        if (recording->settings.overhead > 0)
+            opg_govern(&watched->governor, watched->member, recording->settings.overhead,
+                       opg_pace_usual_ns(&watched->pace), watched->following);
+        if (watched->pace.count)
+            keep_from_ns = OPG_MIN(keep_from_ns, watched->pace.start_ns);
+    }
+    if (is_flight(self))
+        opg_ring_turn(&recording->ring, now_ns,
+                      self->flight.pending.cause ? INT64_MIN : keep_from_ns);
+}
+
+static void recycle_texts(struct opg_collector *self)
+{
+    struct opg_recording *recording = &self->recording;
+    if (!opg_texts_crowded(&recording->intake.texts))
+        return;
+    opg_journal_start_segment(&recording->journal);
+    if (is_flight(self))
+        opg_ring_seal(&recording->ring, now_of(self));
+    opg_texts_sweep(&recording->intake.texts);
+}
+
+static void sync_clock(struct opg_intake *intake)
+{
+    opg_clock_sync(&intake->clock);
+    if (llabs(intake->clock.stepped_ns) > 100 * OPG_MILLISECOND)
+        opg_catalog_note(&intake->catalog, "The wall clock was set during the recording. Durations "
+                                           "are right; later times keep to the old setting.");
+}
+
+int opg_collector_turn(struct opg_collector *collector)
+{
+    struct opg_recording *recording = &collector->recording;
+    sync_clock(&recording->intake);
+    int rest_ms = take_calls(collector) ? 0 : REST_MS;
+    for (size_t i = 0; i < collector->roster.items.count; i++) {
+        struct opg_member *member = collector->roster.items.items[i]->member;
+        struct opg_drained drained = opg_drain(member);
+        /* A backlog that has just been cleared, or a small pool, is soon there again. */
+        if (drained.more || drained.bytes >= OPG_BLOCK_SIZE || member->layout.block_count < 256)
+            rest_ms = drained.more ? 0 : OPG_MIN(rest_ms, 1);
+        recycle_texts(collector);
+    }
+    int64_t now_ns = now_of(collector), period_ns = now_ns - collector->period_start_ns;
+    if (now_ns >= collector->review_ns) {
+        review(collector, now_ns);
+        collector->review_ns = now_ns + REVIEW_EVERY_NS;
+    }
+    if (period_ns >= recording->settings.interval_ns ||
+        (collector->period_asked && period_ns >= SHORTEST_PERIOD_NS) ||
+        opg_flight_is_due(&collector->flight, now_of(collector)))
+        end_period(collector);
+    if (collector->unflushed || (!recording->summariser && now_ns >= collector->flush_ns)) {
+        opg_recording_flush(recording);
+        collector->flush_ns = now_ns + FLUSH_EVERY_NS;
+        collector->unflushed = false;
+    }
+    return rest_ms;
+}
+
+int opg_collector_finish(struct opg_collector *collector, bool crashed, struct opg_error *error)
+{
+    struct opg_flight *flight = &collector->flight;
+    sync_clock(&collector->recording.intake);
+    for (int rounds = 0; rounds < 1024 && take_calls(collector); rounds++)
+        ;
+    opg_listener_close(&collector->listener);
+    while (collector->roster.items.count) {
+        struct opg_watched *watched = collector->roster.items.items[0];
+        check_for_triggers(collector, watched);
+        if (!watched->is_own && !opg_watched_is_gone(watched) && watched->member->feeds.count)
+            opg_catalog_note(&collector->recording.intake.catalog,
+                             "Process %d was still running when the recording ended.",
+                             watched->member->pid);
+        retire(collector, 0, crashed);
+    }
+    flight->due_ns = 0;
+    if (flight->pending.cause)
+        end_period(collector);
+    if (flight->skipped)
+        opg_catalog_note(&collector->recording.intake.catalog,
+                         "The rate limit skipped the last %s capture(s).",
+                         opg_show_count(flight->skipped).text);
+    return opg_recording_finish(&collector->recording, error);
+}
+
+bool opg_collector_has_events(const struct opg_collector *collector)
+{
+    return collector->recording.has_events;
+}
+
+void opg_collector_free(struct opg_collector *collector)
+{
+    if (!collector)
+        return;
+    opg_roster_free(&collector->roster);
+    opg_listener_close(&collector->listener);
+    opg_recording_free(&collector->recording);
+    free(collector);
+}
+
+void opg_collector_disown(struct opg_collector *collector)
+{
+    collector->listener.count = 0; /* the collector's thread may have been changing them */
+    opg_listener_close(&collector->listener);
+}

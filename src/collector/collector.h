@@ -1,0 +1,31 @@
+/* Drains every process's queues into one trace. It runs in `opglass record`, or on a thread of the
+ * program, and only one thread may use it at a time. */
+#ifndef OPG_COLLECTOR_COLLECTOR_H
+#define OPG_COLLECTOR_COLLECTOR_H
+
+#include "collector/settings.h"
+#include "recorder/channel.h"
+#include "recorder/layout.h"
+
+/* The trace's property that names the collector's socket. */
+#define OPG_SOCKET_PROPERTY "socket"
+
+struct opg_collector;
+
+/* `settings` must be complete. Checks that the trace can be written, but leaves what is there. */
+int opg_collector_new(const struct opg_settings *settings, struct opg_collector **collector,
+                      struct opg_error *error);
+const struct opg_invitation *opg_collector_invitation(const struct opg_collector *collector);
+/* Records its own process, whose region must outlive it. */
+int opg_collector_adopt(struct opg_collector *collector, struct opg_layout layout,
+                        struct opg_error *error);
+/* Does what is due, and gives the milliseconds until the next turn. */
+int opg_collector_turn(struct opg_collector *collector);
+/* Takes all that has been recorded, and closes the trace. With `crashed`, flight mode captures. */
+int opg_collector_finish(struct opg_collector *collector, bool crashed, struct opg_error *error);
+bool opg_collector_has_events(const struct opg_collector *collector);
+void opg_collector_free(struct opg_collector *collector);
+/* In a forked child: closes its copy of the socket, so that callers can tell when it has gone. */
+void opg_collector_disown(struct opg_collector *collector);
+
+#endif

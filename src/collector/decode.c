@@ -1,0 +1,423 @@
+#include "collector/decode.h"
+
+#include "base/buffer.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+/* A long record, taken apart. */
+struct parsed {
+    enum opg_record_type type;
+    enum opg_source_id source;
+    bool id_is_name;
+    uint64_t words[OPG_WORDS_MAX];
+    struct opg_cursor args;
+    struct opg_event event;
+    struct opg_attr attrs[OPG_ARGS_MAX + 2];
+};
+
+static void deliver(struct opg_member *member, struct opg_pending *pending)
+{
+    struct opg_intake *intake = member->intake;
+    struct opg_batch batch = {pending->track, pending->events, pending->count,
+                              pending->attr_count ? pending->attrs : NULL, false};
+    if (batch.count && batch.track != OPG_NONE)
+        intake->deliver(intake->context, member, &batch);
+    pending->count = pending->attr_count = 0;
+}
+
+static void deliver_own(struct opg_member *member, struct opg_feed *feed)
+{
+    struct opg_pending *own = &member->intake->own;
+    if (own->count)
+        own->track = opg_member_thread_track(member, feed);
+    deliver(member, own);
+}
+
+static bool has_room(const struct opg_pending *pending, size_t attr_count)
+{
+    return pending->count < OPG_BATCH_EVENTS && pending->attr_count + attr_count <= OPG_BATCH_ATTRS;
+}
+
+static void append(struct opg_pending *pending, struct opg_event event,
+                   const struct opg_attr *attrs)
+{
+    event.first_attr = (uint32_t)pending->attr_count;
+    for (size_t i = 0; i < event.attr_count; i++)
+        pending->attrs[pending->attr_count++] = attrs[i];
+    pending->events[pending->count++] = event;
+}
+
+static void put_own(struct opg_member *member, struct opg_feed *feed, struct opg_event event,
+                    const struct opg_attr *attrs)
+{
+    if (!has_room(&member->intake->own, event.attr_count))
+        deliver_own(member, feed);
+    append(&member->intake->own, event, attrs);
+}
+
+static void put_aside(struct opg_member *member, uint32_t track, struct opg_event event,
+                      const struct opg_attr *attrs)
+{
+    struct opg_pending *aside = &member->intake->aside;
+    if (aside->track != track || !has_room(aside, event.attr_count))
+        deliver(member, aside);
+    aside->track = track;
+    append(aside, event, attrs);
+}
+
+/* A thread's time never goes back, even if it moves to a core whose counter is a little behind. */
+static int64_t move_to(struct opg_member *member, struct opg_feed *feed, uint64_t ticks)
+{
+    int64_t time = opg_clock_time(&member->intake->clock, ticks);
+    feed->ticks = ticks;
+    return feed->time = OPG_MAX(feed->time, time);
+}
+
+static bool take_attr(struct opg_member *member, struct parsed *record)
+{
+    struct opg_intake *intake = member->intake;
+    struct opg_record_arg head;
+    uint64_t packed = opg_take_fixed(&record->args, sizeof head);
+    memcpy(&head, &packed, sizeof head);
+    struct opg_cursor value = opg_take(&record->args, head.size);
+    struct opg_attr attr = {.key = opg_member_name(member, head.key), .type = head.type};
+    if (record->args.failed || head.type > OPG_ARG_BYTES ||
+        record->event.attr_count == OPG_COUNT(record->attrs))
+        return false;
+    if (!opg_attr_is_string(&attr))
+        attr.u = opg_take_fixed(&value, sizeof attr.u);
+    else if (attr.key == OPG_KEY_DELEGATE_ID) /* it keys a row, so it must last */
+        attr.u = opg_catalog_intern(&intake->catalog, value.at, head.size);
+    else if (intake->keeps_events)
+        attr.u = opg_texts_add(&intake->texts, value.at, head.size);
+    if (attr.type == OPG_ARG_BOOL)
+        attr.i = attr.i != 0;
+    if (intake->keeps_events || attr.key < OPG_KEY_COUNT)
+        record->attrs[record->event.attr_count++] = attr;
+    return !value.failed;
+}
+
+static uint16_t put_delegate_ids(struct opg_member *member, int64_t instruction_id,
+                                 int64_t delegate_id, bool id_is_name, struct opg_attr *attrs)
+{
+    uint16_t count = 0;
+    if (instruction_id != OPG_NO_ID)
+        attrs[count++] = (struct opg_attr){OPG_KEY_INSTRUCTION_ID, OPG_ARG_INT, {instruction_id}};
+    if (delegate_id != OPG_NO_ID)
+        attrs[count++] = (struct opg_attr){
+            OPG_KEY_DELEGATE_ID,
+            id_is_name ? OPG_ARG_TEXT : OPG_ARG_INT,
+            {id_is_name ? opg_member_name(member, (uint64_t)delegate_id) : delegate_id}};
+    return count;
+}
+
+static bool begin(struct opg_member *member, struct opg_feed *feed, unsigned source,
+                  struct opg_event event, const struct opg_attr *attrs)
+{
+    if (feed->depth == OPG_NESTING_MAX)
+        return false;
+    feed->open_sources[feed->depth++] = (uint8_t)source;
+    member->decoded[source]++;
+    event.type = OPG_EVENT_BEGIN;
+    put_own(member, feed, event, attrs);
+    return true;
+}
+
+/* Makes the event a span between two times of CLOCK_MONOTONIC, or else untimed. */
+static void set_span(const struct opg_member *member, struct opg_event *event, uint64_t start_ns,
+                     uint64_t end_ns)
+{
+    bool timed = start_ns && start_ns <= end_ns && end_ns < OPG_TIME_MAX / 4;
+    event->type = timed ? OPG_EVENT_SPAN : OPG_EVENT_UNTIMED;
+    if (timed) {
+        event->time = (int64_t)start_ns + member->intake->clock.unix_offset_ns;
+        event->duration = (int64_t)(end_ns - start_ns);
+    }
+}
+
+static void put_step(struct opg_member *member, const uint64_t *words)
+{
+    struct opg_clock *clock = &member->intake->clock;
+    int64_t start = words[1] == member->last_step_ticks && words[1]
+                        ? member->last_step_time
+                        : opg_clock_time(clock, words[1]);
+    int64_t end = opg_clock_time(clock, words[2]);
+    member->last_step_ticks = words[2];
+    member->last_step_time = end;
+    put_aside(member, opg_member_steps_track(member),
+              (struct opg_event){.time = start,
+                                 .duration = OPG_MAX(end - start, 0),
+                                 .link = words[0],
+                                 .name = member->intake->step_name,
+                                 .type = OPG_EVENT_SPAN,
+                                 .kind = OPG_KIND_STEP},
+              NULL);
+}
+
+static void put_range(struct opg_member *member, const struct opg_half *start,
+                      const struct opg_half *end)
+{
+    put_aside(member, opg_member_ranges_track(member),
+              (struct opg_event){.time = start->time,
+                                 .duration = end ? OPG_MAX(end->time - start->time, 0) : 0,
+                                 .name = start->name,
+                                 .attr_count = start->attr_count,
+                                 .type = end ? OPG_EVENT_SPAN : OPG_EVENT_UNFINISHED},
+              start->attrs);
+}
+
+static void put_half(struct opg_member *member, struct parsed *record)
+{
+    struct opg_half half = {
+        record->words[0],   record->event.time,       record->attrs,
+        record->event.name, record->event.attr_count, record->type == OPG_RECORD_RANGE_START};
+    struct opg_half *other = opg_ranges_find(&member->ranges, half.id);
+    member->decoded[record->source] += half.is_start;
+    if (other && other->is_start != half.is_start) {
+        put_range(member, half.is_start ? &half : other, half.is_start ? other : &half);
+        opg_ranges_remove(&member->ranges, other);
+    } else if (other || !opg_ranges_add(&member->ranges, half)) {
+        member->withdrawn[record->source] += half.is_start;
+        if (!other && half.is_start)
+            opg_catalog_note(&member->intake->catalog,
+                             "Ranges were dropped because %d were open at once.",
+                             OPG_OPEN_RANGES_MAX);
+    }
+}
+
+static bool put_note(struct opg_member *member, struct opg_cursor args)
+{
+    opg_take(&args, sizeof(struct opg_record_arg));
+    if (opg_cursor_left(&args))
+        opg_catalog_note(&member->intake->catalog, "%.*s", (int)opg_cursor_left(&args), args.at);
+    return !args.failed;
+}
+
+/* Gives the model's type to a record that is one event of its thread. */
+static void shape_point(struct opg_member *member, struct parsed *record)
+{
+    struct opg_event *event = &record->event;
+    event->kind = OPG_KIND_SCOPE;
+    if (record->type == OPG_RECORD_INSTANT) {
+        event->type = OPG_EVENT_INSTANT;
+    } else if (record->type == OPG_RECORD_COUNTER) {
+        event->type = OPG_EVENT_COUNTER;
+        memcpy(&event->value, record->words, sizeof event->value);
+    } else if (record->type == OPG_RECORD_DELEGATE_SPAN) {
+        event->kind = OPG_KIND_DELEGATE;
+        set_span(member, event, record->words[2], record->words[3]);
+    } else {
+        event->type = record->type == OPG_RECORD_CAPTURE    ? OPG_EVENT_CAPTURE
+                      : record->type == OPG_RECORD_FLOW_OUT ? OPG_EVENT_FLOW_OUT
+                                                            : OPG_EVENT_FLOW_IN;
+        event->link = record->words[0];
+    }
+}
+
+static bool put_record(struct opg_member *member, struct opg_feed *feed, struct parsed *record)
+{
+    struct opg_event *event = &record->event;
+    const uint64_t *words = record->words;
+    switch (record->type) {
+    case OPG_RECORD_END:
+        if (!feed->depth)
+            return false;
+        feed->depth--;
+        put_own(member, feed, (struct opg_event){.time = event->time, .type = OPG_EVENT_END}, NULL);
+        return true;
+    case OPG_RECORD_API:
+        event->link = words[0];
+        event->kind = OPG_KIND_API;
+        return begin(member, feed, record->source, *event, record->attrs);
+    case OPG_RECORD_DELEGATE:
+        event->kind = OPG_KIND_DELEGATE;
+        return begin(member, feed, record->source, *event, record->attrs);
+    case OPG_RECORD_BEGIN:
+        return event->kind <= OPG_KIND_OP &&
+               begin(member, feed, record->source, *event, record->attrs);
+    case OPG_RECORD_RANGE_START:
+    case OPG_RECORD_RANGE_END:
+        put_half(member, record);
+        return true;
+    case OPG_RECORD_THREAD_NAME:
+        opg_member_name_thread(member, words[0] ? (int64_t)words[0] : feed->tid, event->name);
+        return true;
+    case OPG_RECORD_STEP:
+        put_step(member, words);
+        break;
+    case OPG_RECORD_DEVICE_WORK:
+        if (!opg_kind_is_device_work(event->kind))
+            return false;
+        event->link = words[0];
+        set_span(member, event, words[2], words[3]);
+        put_aside(member, opg_member_stream_track(member, (int32_t)words[1], (int64_t)words[4]),
+                  *event, record->attrs);
+        break;
+    default:
+        shape_point(member, record);
+        put_own(member, feed, *event, record->attrs);
+    }
+    member->decoded[record->source]++;
+    return true;
+}
+
+static bool decode_long(struct opg_member *member, struct opg_feed *feed, struct opg_cursor *in)
+{
+    struct opg_record head;
+    if (opg_cursor_left(in) < sizeof head)
+        return false;
+    memcpy(&head, in->at, sizeof head);
+    struct parsed record;
+    record.type = head.tag >> 2;
+    record.source = head.detail >> 4 & 7;
+    record.id_is_name = head.detail & OPG_DETAIL_ID_IS_NAME;
+    record.args = opg_take(in, head.size);
+    if (record.type >= OPG_RECORD_TYPE_COUNT || record.source >= OPG_SOURCE_COUNT)
+        return false;
+    opg_take(&record.args, sizeof head);
+    for (size_t i = 0; i < OPG_WORDS_MAX; i++)
+        record.words[i] = i < opg_record_words(record.type) ? opg_take_fixed(&record.args, 8) : 0;
+    if (record.args.failed)
+        return false;
+    record.event = (struct opg_event){.time = move_to(member, feed, head.ticks),
+                                      .name = opg_member_name(member, head.name),
+                                      .kind = head.detail & 15};
+    if (record.type == OPG_RECORD_NOTE)
+        return put_note(member, record.args);
+    if (record.type == OPG_RECORD_DELEGATE || record.type == OPG_RECORD_DELEGATE_SPAN)
+        record.event.attr_count =
+            put_delegate_ids(member, (int64_t)record.words[0], (int64_t)record.words[1],
+                             record.id_is_name, record.attrs);
+    while (opg_cursor_left(&record.args))
+        if (!take_attr(member, &record))
+            return false;
+    return put_record(member, feed, &record);
+}
+
+static bool decode_short_delegate(struct opg_member *member, struct opg_feed *feed,
+                                  struct opg_cursor *in)
+{
+    struct opg_short_delegate record;
+    struct opg_cursor bytes = opg_take(in, sizeof record);
+    if (bytes.failed)
+        return false;
+    memcpy(&record, bytes.at, sizeof record);
+    struct opg_attr attrs[2];
+    struct opg_event event = {.time = move_to(member, feed, feed->ticks + record.elapsed),
+                              .name = opg_member_name(member, record.name),
+                              .kind = OPG_KIND_DELEGATE};
+    event.attr_count = put_delegate_ids(
+        member,
+        record.instruction_id == OPG_SHORT_NO_INSTRUCTION ? OPG_NO_ID : record.instruction_id,
+        record.delegate_id == OPG_SHORT_NO_ID ? OPG_NO_ID : record.delegate_id,
+        record.detail & OPG_DETAIL_ID_IS_NAME, attrs);
+    return begin(member, feed, OPG_SOURCE_DELEGATES, event, attrs);
+}
+
+/* Any short begin or end, with every check. */
+static bool decode_short(struct opg_member *member, struct opg_feed *feed, struct opg_cursor *in)
+{
+    uint64_t packed = opg_take_fixed(in, 2), form = packed & 3;
+    uint64_t name = form == OPG_FORM_END ? 0 : opg_take_fixed(in, 2);
+    if (in->failed)
+        return false;
+    struct parsed record;
+    record.type = form == OPG_FORM_END ? OPG_RECORD_END : OPG_RECORD_BEGIN;
+    record.source = form == OPG_FORM_OP ? OPG_SOURCE_OPERATORS : OPG_SOURCE_SCOPES;
+    record.event = (struct opg_event){.time = move_to(member, feed, feed->ticks + (packed >> 2)),
+                                      .name = opg_member_name(member, name),
+                                      .kind = form == OPG_FORM_OP ? OPG_KIND_OP : OPG_KIND_SCOPE};
+    return put_record(member, feed, &record);
+}
+
+/* The collector's hot loop: short begins and ends, for as long as nothing is unusual. */
+static void decode_run(struct opg_member *member, struct opg_feed *feed, struct opg_cursor *in)
+{
+    struct opg_pending *own = &member->intake->own;
+    uint64_t ticks = feed->ticks;
+    struct opg_clock_line line = opg_clock_line_at(&member->intake->clock, &ticks);
+    if (ticks != feed->ticks || opg_line_time(&line, ticks) < feed->time)
+        return;
+    const uint8_t *at = in->at;
+    const uint32_t *names = member->names.items;
+    size_t name_count = member->names.count;
+    uint64_t begins[OPG_FORM_LONG] = {0};
+    uint32_t depth = feed->depth;
+    struct opg_event *first = own->events + own->count, *event = first;
+    /* So many records, even if all are begins, fit in the input, the batch and the stack. */
+    size_t room = OPG_MIN(OPG_BATCH_EVENTS - own->count, OPG_NESTING_MAX - depth);
+    for (struct opg_event *last = first + OPG_MIN(opg_cursor_left(in) / 4, room); event < last;
+         event++) {
+        uint32_t packed;
+        memcpy(&packed, at, sizeof packed);
+        uint32_t form = packed & 3, name = packed >> 16;
+        uint64_t next = ticks + ((packed & 0xffff) >> 2);
+        if (next - line.ticks >= line.span)
+            break;
+        int64_t time = opg_line_time(&line, next);
+        if (form == OPG_FORM_END && LIKELY(depth)) {
+            *event = (struct opg_event){.time = time, .type = OPG_EVENT_END};
+            depth--;
+            at += 2;
+        } else if (LIKELY(form - OPG_FORM_SCOPE <= 1 && name < name_count)) {
+            *event = (struct opg_event){.time = time,
+                                        .name = names[name],
+                                        .kind = form == OPG_FORM_OP ? OPG_KIND_OP : OPG_KIND_SCOPE};
+            feed->open_sources[depth++] =
+                form == OPG_FORM_OP ? OPG_SOURCE_OPERATORS : OPG_SOURCE_SCOPES;
+            begins[OPG_FORM_OP] += form == OPG_FORM_OP;
+            begins[OPG_FORM_SCOPE] += form == OPG_FORM_SCOPE;
+            at += 4;
+        } else {
+            break;
+        }
+        ticks = next;
+    }
+    in->at = at;
+    own->count += (size_t)(event - first);
+    feed->ticks = ticks;
+    feed->time = event > first ? event[-1].time : feed->time;
+    feed->depth = depth;
+    member->decoded[OPG_SOURCE_SCOPES] += begins[OPG_FORM_SCOPE];
+    member->decoded[OPG_SOURCE_OPERATORS] += begins[OPG_FORM_OP];
+}
+
+bool opg_decode(struct opg_member *member, struct opg_feed *feed, size_t size)
+{
+    struct opg_cursor in = opg_cursor_over(member->intake->records, size);
+    bool sound = true;
+    while (sound && opg_cursor_left(&in)) {
+        const uint8_t *at = in.at;
+        if (*at == (OPG_RECORD_SHORT_DELEGATE << 2 | OPG_FORM_LONG)) {
+            sound = decode_short_delegate(member, feed, &in);
+        } else if ((*at & 3) == OPG_FORM_LONG) {
+            sound = decode_long(member, feed, &in);
+        } else {
+            decode_run(member, feed, &in);
+            sound = in.at != at || decode_short(member, feed, &in);
+        }
+    }
+    deliver_own(member, feed);
+    deliver(member, &member->intake->aside);
+    return sound;
+}
+
+void opg_decode_abandon(struct opg_member *member, struct opg_feed *feed, uint32_t count)
+{
+    for (; count && feed->depth; count--) {
+        member->withdrawn[feed->open_sources[--feed->depth]]++;
+        put_own(member, feed, (struct opg_event){.time = feed->time, .type = OPG_EVENT_ABANDON},
+                NULL);
+    }
+    deliver_own(member, feed);
+}
+
+void opg_decode_unfinished(struct opg_member *member)
+{
+    for (size_t i = 0; i < member->feeds.count; i++)
+        member->has_open_scopes |= member->feeds.items[i]->depth > 0;
+    for (size_t i = 0; i < member->ranges.halves.count; i++)
+        if (member->ranges.halves.items[i].is_start)
+            put_range(member, &member->ranges.halves.items[i], NULL);
+    deliver(member, &member->intake->aside);
+}

@@ -1,0 +1,112 @@
+#include "collector/flight.h"
+
+enum {
+    BURST = 5,
+    FOLLOW_UP_STEPS = 8
+};
+
+#define ONE_CAPTURE_IN_NS (60 * OPG_SECOND)
+#define SETTLING_NS (300 * OPG_MILLISECOND)
+
+static bool may_capture(struct opg_flight *self, int64_t now_ns)
+{
+    int64_t rested_ns = OPG_MAX(self->rested_ns, now_ns) + ONE_CAPTURE_IN_NS;
+    if (rested_ns - now_ns > BURST * ONE_CAPTURE_IN_NS) {
+        self->skipped++;
+        return false;
+    }
+    self->rested_ns = rested_ns;
+    return true;
+}
+
+/* One capture serves triggers that come together; a hang or a crash gives it its cause. */
+static bool trigger(struct opg_flight *self, struct opg_trigger next, bool limited, int64_t now_ns,
+                    int64_t delay_ns)
+{
+    if (next.process == OPG_NONE)
+        return false;
+    if (self->pending.cause) {
+        self->due_ns = OPG_MIN(self->due_ns, now_ns + delay_ns);
+        if (next.cause == OPG_CAUSE_HANG || next.cause == OPG_CAUSE_CRASH)
+            self->pending = next;
+        return true;
+    }
+    if (limited && !may_capture(self, now_ns))
+        return false;
+    self->pending = next;
+    self->due_ns = now_ns + delay_ns;
+    return true;
+}
+
+static struct opg_trigger in_present_step(enum opg_cause cause, const struct opg_watched *watched,
+                                          int64_t now_ns)
+{
+    const struct opg_pace *pace = &watched->pace;
+    return (struct opg_trigger){.cause = cause,
+                                .process = watched->member->process,
+                                .step = pace->count ? (int64_t)((uint64_t)pace->number + 1) : -1,
+                                .start_ns = pace->end_ns,
+                                .duration_ns = now_ns - pace->end_ns,
+                                .usual_ns = opg_pace_usual_ns(pace),
+                                .partly_observed = !opg_estimator_saw(&watched->estimator, now_ns)};
+}
+
+void opg_flight_step(struct opg_flight *flight, const struct opg_settings *settings,
+                     struct opg_watched *watched, const struct opg_event *step, int64_t now_ns)
+{
+    watched->hung = false;
+    if (watched->following && watched->steps_to_follow && step->time >= watched->follow_from_ns)
+        watched->steps_to_follow--;
+    if (!opg_pace_is_slow(&watched->pace, step->duration, settings->slow_step_ns))
+        return;
+    struct opg_trigger slow = {.cause = OPG_CAUSE_SLOW_STEP,
+                               .process = watched->member->process,
+                               .step = (int64_t)step->link,
+                               .start_ns = step->time,
+                               .duration_ns = step->duration,
+                               .usual_ns = opg_pace_usual_ns(&watched->pace),
+                               .partly_observed = !opg_estimator_saw(
+                                   &watched->estimator, step->time + step->duration / 2)};
+    if (!trigger(flight, slow, true, now_ns, SETTLING_NS) || !slow.partly_observed)
+        return;
+    watched->following = true;
+    watched->follow_from_ns = now_ns;
+    watched->steps_to_follow =
+        FOLLOW_UP_STEPS + 1; /* the first may have begun under the old plan */
+    atomic_store(&watched->member->layout.header->plan, (struct opg_plan){0});
+}
+
+void opg_flight_check(struct opg_flight *flight, const struct opg_settings *settings,
+                      struct opg_watched *watched, int64_t now_ns)
+{
+    struct opg_header *header = watched->member->layout.header;
+    if (watched->following && !watched->steps_to_follow) {
+        struct opg_trigger after = {
+            .cause = OPG_CAUSE_FOLLOW_UP, .process = watched->member->process, .step = -1};
+        watched->following = false;
+        trigger(flight, after, false, now_ns, SETTLING_NS);
+    }
+    if (watched->pace.count && !watched->hung && !header->exited &&
+        now_ns - watched->pace.end_ns >= settings->hang_ns) {
+        watched->hung = true;
+        header->flushes_asked++;
+        trigger(flight, in_present_step(OPG_CAUSE_HANG, watched, now_ns), true, now_ns,
+                SETTLING_NS);
+    }
+    if (watched->snapshot_asked)
+        trigger(flight, in_present_step(OPG_CAUSE_API, watched, now_ns), true, now_ns, SETTLING_NS);
+}
+
+void opg_flight_demand(struct opg_flight *flight, enum opg_cause cause,
+                       const struct opg_watched *watched, bool limited, int64_t now_ns)
+{
+    trigger(flight, in_present_step(cause, watched, now_ns), limited, now_ns, 0);
+}
+
+void opg_flight_capture(struct opg_flight *flight, struct opg_recording *recording)
+{
+    flight->pending.skipped = flight->skipped;
+    opg_capture(recording, &flight->pending, flight->captures++);
+    flight->pending.cause = OPG_CAUSE_NONE;
+    flight->skipped = 0;
+}

@@ -1,0 +1,36 @@
+/* What the decoding of every process shares: the catalog, the clock, and where events go. */
+#ifndef OPG_COLLECTOR_INTAKE_H
+#define OPG_COLLECTOR_INTAKE_H
+
+#include "collector/clock.h"
+#include "collector/texts.h"
+#include "recorder/layout.h"
+
+#define OPG_BATCH_EVENTS 512
+#define OPG_BATCH_ATTRS (4 * OPG_BATCH_EVENTS)
+
+struct opg_member;
+
+/* Events on their way to one track. */
+struct opg_pending {
+    uint32_t track;
+    size_t count, attr_count;
+    struct opg_event events[OPG_BATCH_EVENTS];
+    struct opg_attr attrs[OPG_BATCH_ATTRS];
+};
+
+struct opg_intake {
+    struct opg_catalog catalog;
+    struct opg_clock clock;
+    struct opg_texts texts;
+    bool keeps_events; /* else only the arguments that a summary reads are decoded */
+    uint32_t other_name, step_name, host;
+    void (*deliver)(void *context, struct opg_member *member, const struct opg_batch *batch);
+    void *context;
+    /* For the thread whose records are being read, and for all other tracks. */
+    struct opg_pending own, aside;
+    /* A private copy, which the program cannot change between a check and a use. */
+    uint8_t records[OPG_BLOCK_ROOM + sizeof(uint32_t)];
+};
+
+#endif

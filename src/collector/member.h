@@ -1,0 +1,73 @@
+/* A process that is being recorded, as the collector knows it: its region, names and tracks. */
+#ifndef OPG_COLLECTOR_MEMBER_H
+#define OPG_COLLECTOR_MEMBER_H
+
+#include <sys/types.h>
+
+#include "collector/intake.h"
+#include "collector/ranges.h"
+
+/* The reading end of one thread's queue. */
+struct opg_feed {
+    uint32_t block, offset, abandoned;
+    int64_t tid;
+    uint32_t name;
+    uint32_t track; /* OPG_NONE until its first event */
+    uint64_t ticks;
+    int64_t time; /* of its last event */
+    uint32_t depth;
+    uint8_t open_sources[OPG_NESTING_MAX];
+};
+
+struct opg_member {
+    struct opg_intake *intake;
+    void *owner; /* for the receiver of its events */
+    struct opg_layout layout;
+    pid_t pid;
+    uint64_t image;
+    int64_t start_ns; /* CLOCK_MONOTONIC */
+    uint32_t process; /* OPG_NONE until it has something to show */
+    uint32_t steps_track, ranges_track;
+    struct opg_map tracks;       /* by (device, stream) */
+    struct opg_map thread_names; /* by tid, until that thread's first event */
+    OPG_VEC(uint32_t) names;     /* the catalog's id of each of its own */
+    uint32_t names_read;         /* bytes */
+    OPG_VEC(struct opg_feed *) feeds;
+    uint64_t being_read[OPG_BLOCKS_MAX / 64];
+    struct opg_ranges ranges;
+    bool has_open_scopes; /* set by opg_decode_unfinished() */
+    uint64_t last_step_ticks;
+    int64_t last_step_time;
+    /* Counted here: events kept, and those of them that then turned out to be lost. */
+    uint64_t decoded[OPG_SOURCE_COUNT], withdrawn[OPG_SOURCE_COUNT];
+    struct opg_source_health health[OPG_SOURCE_COUNT]; /* as added to the catalog's so far */
+};
+
+/* The region must outlive it. NULL when memory runs out. */
+struct opg_member *opg_member_new(struct opg_intake *intake, struct opg_layout layout, pid_t pid);
+void opg_member_free(struct opg_member *member);
+
+uint32_t opg_member_new_name(struct opg_member *member, uint64_t name);
+
+/* The catalog's string for one of the process's names. */
+static inline uint32_t opg_member_name(struct opg_member *member, uint64_t name)
+{
+    return name < member->names.count ? member->names.items[name]
+                                      : opg_member_new_name(member, name);
+}
+
+/* These add a track at its first use, and give OPG_NONE when memory runs out. */
+uint32_t opg_member_thread_track(struct opg_member *member, struct opg_feed *feed);
+uint32_t opg_member_stream_track(struct opg_member *member, int32_t device, int64_t stream);
+uint32_t opg_member_steps_track(struct opg_member *member);
+uint32_t opg_member_ranges_track(struct opg_member *member);
+void opg_member_name_thread(struct opg_member *member, int64_t tid, uint32_t name);
+
+/* What one event of a source costs the program. */
+double opg_member_cost_ns(const struct opg_member *member, unsigned source);
+/* Brings the catalog up to date with the region's header: health, rank and devices. */
+void opg_member_account(struct opg_member *member);
+/* Records that the program has written over its region. */
+void opg_member_corrupt(struct opg_member *member);
+
+#endif

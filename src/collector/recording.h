@@ -1,0 +1,39 @@
+/* Where events go in each mode: to the file, to the summariser, or to that and the ring. */
+#ifndef OPG_COLLECTOR_RECORDING_H
+#define OPG_COLLECTOR_RECORDING_H
+
+#include "collector/intake.h"
+#include "collector/ring.h"
+#include "model/summariser.h"
+
+struct opg_recording {
+    struct opg_settings settings;
+    struct opg_intake intake;
+    struct opg_journal journal;
+    struct opg_summariser *summariser; /* unless it is a timeline */
+    struct opg_ring ring;              /* in flight mode */
+    struct opg_summary estimates;      /* for the next period */
+    struct opg_summary period;         /* the last one */
+    struct opg_source_health sources_before[OPG_SOURCE_COUNT];
+    bool has_events;
+};
+
+/* Leaves the intake's `deliver` to the caller. Free it after a failure too. */
+int opg_recording_open(struct opg_recording *recording, const struct opg_settings *settings,
+                       struct opg_error *error);
+/* `counts` says how many events each source has had since the last call. */
+void opg_recording_add(struct opg_recording *recording, const struct opg_batch *batch,
+                       const uint64_t counts[OPG_SOURCE_COUNT]);
+/* Writes the aggregates and estimates since the last period. */
+void opg_recording_end_period(struct opg_recording *recording, bool last);
+/* Writes what is buffered, unless that would replace an older trace with nothing. */
+void opg_recording_flush(struct opg_recording *recording);
+int opg_recording_finish(struct opg_recording *recording, struct opg_error *error);
+void opg_recording_free(struct opg_recording *recording);
+
+static inline bool opg_recording_spares_older(const struct opg_recording *recording)
+{
+    return !recording->has_events && opg_trace_file_holds_older(&recording->journal.file);
+}
+
+#endif

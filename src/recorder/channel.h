@@ -1,0 +1,45 @@
+/* How a process or a command reaches the collector: one message on an abstract Unix socket. */
+#ifndef OPG_RECORDER_CHANNEL_H
+#define OPG_RECORDER_CHANNEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define OPG_INVITATION_VARIABLE "OPGLASS_SESSION"
+
+/* All that a process needs to start recording, so that it never waits for an answer. */
+struct opg_invitation {
+    char socket[48];
+    uint32_t memory_bytes, level;
+    bool use_counter;
+};
+
+/* The size and the first two fields never change, so any two versions can tell that they differ. */
+struct opg_message {
+    uint32_t version; /* OPG_LAYOUT_VERSION */
+    uint32_t request; /* enum opg_request */
+    int32_t cause;    /* an errno value, or 0 */
+};
+
+enum opg_request {
+    OPG_REQUEST_ATTACH,   /* brings the region's descriptor, or the cause of having none */
+    OPG_REQUEST_SNAPSHOT, /* answered once written */
+    OPG_REQUEST_REFRESH   /* the same without a flight capture, for live viewers */
+};
+
+/* Puts the invitation in the environment. */
+bool opg_invitation_export(const struct opg_invitation *invitation);
+/* False if the environment has none. */
+bool opg_invitation_import(struct opg_invitation *invitation);
+
+socklen_t opg_channel_address(const char *name, struct sockaddr_un *address);
+/* A socket that does not block, or -1 and errno. The collector must be this user's or root's. */
+int opg_channel_connect(const char *name);
+/* `descriptor` may be -1. */
+bool opg_channel_send(int channel, enum opg_request request, int cause, int descriptor);
+/* False and errno, which is EAGAIN while nothing has come. `*descriptor` is -1 if none came. */
+bool opg_channel_receive(int channel, struct opg_message *message, int *descriptor);
+
+#endif

@@ -1,0 +1,215 @@
+/* The memory that a process shares with the collector.
+ *
+ *   | header | names | block 0 | block 1 | ...        a thread's queue:  [7] -> [2] -> [9]
+ *                                                               collector reads ^      ^ thread
+ * writes
+ *
+ * A thread claims the lowest free block, so pages are committed only as the backlog grows. It
+ * announces its first block in `heads` and links each later one from the one before. The collector
+ * frees a block once it has read past it. The collector trusts nothing that it reads here. */
+#ifndef OPG_RECORDER_LAYOUT_H
+#define OPG_RECORDER_LAYOUT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/kinds.h"
+
+#define OPG_LAYOUT_VERSION 1u
+#define OPG_MEMORY_DEFAULT (64u << 20)
+#define OPG_MEMORY_MIN (256u << 10)
+#define OPG_MEMORY_MAX (1u << 30)
+#define OPG_BLOCK_SIZE 16384u
+#define OPG_BLOCKS_MAX (OPG_MEMORY_MAX / OPG_BLOCK_SIZE)
+#define OPG_NESTING_MAX 4096u
+#define OPG_NAMES_MAX 262144u
+#define OPG_DEVICES_MAX 64
+#define OPG_WINDOWS_KEPT 256u
+#define OPG_SOURCE_BIT(source) (1u << (source))
+
+/* Names are numbered in the order of the names area, where each is a uint32_t size and its bytes.
+ */
+enum {
+    OPG_NAME_EMPTY,
+    OPG_NAME_OTHER
+};
+
+/* The collector's plan for the overhead budget: the sources in `shed` are observed for one window
+ * in every `stride`. A window lasts `steps` steps or, in a program without steps, `window_ms`. */
+struct opg_plan {
+    _Alignas(8) uint16_t shed;
+    uint16_t stride, steps, window_ms;
+};
+
+/* An observed window. From `start_ns` until the next, the sources in `shed` stand for `weight`
+ * times as much. */
+struct opg_sample {
+    _Atomic int64_t start_ns;
+    _Atomic int64_t end_ns; /* 0 while it lasts */
+    _Atomic uint32_t shed, weight;
+};
+
+struct opg_source_state {
+    _Atomic uint64_t dropped, dropped_unknown;
+    /* The time is subtracted on going blind and added on seeing again: negative while blind. */
+    _Atomic int64_t blind_ns;
+    _Atomic uint32_t cost_ns; /* of one event; not 0 once the source has registered */
+};
+
+/* Times here are CLOCK_MONOTONIC. */
+struct opg_header {
+    /* The program writes these. */
+    int64_t start_ns;
+    uint64_t image; /* changes at exec */
+    char program[64];
+    _Atomic int32_t rank;
+    _Atomic uint32_t exited;
+    _Atomic uint32_t snapshots_asked;
+    _Atomic uint32_t names_size; /* its release pairs with the acquire in the collector's lookup */
+    _Atomic uint32_t names_refused, starved, too_deep; /* causes of loss, for the notes */
+    _Atomic uint32_t device_names[OPG_DEVICES_MAX];
+    struct opg_source_state sources[OPG_SOURCE_COUNT];
+    _Atomic uint64_t switches, switching_ns; /* of sources on or off, for the budget */
+    _Atomic uint32_t window_count;           /* its release pairs with the estimator's acquire */
+    struct opg_sample windows[OPG_WINDOWS_KEPT];
+
+    /* The collector writes these. */
+    _Alignas(64) _Atomic uint32_t closed;
+    _Atomic uint32_t flushes_asked;
+    _Atomic struct opg_plan plan;
+
+    /* A thread sets a bit with acquire; the collector's release clears it after its last read. */
+    _Alignas(64) _Atomic uint64_t taken[OPG_BLOCKS_MAX / 64];
+    /* A thread sets a bit with release; the collector takes the word with acquire. */
+    _Atomic uint64_t heads[OPG_BLOCKS_MAX / 64];
+};
+
+#define OPG_BLOCK_LAST UINT32_MAX
+#define OPG_BLOCK_ROOM (OPG_BLOCK_SIZE - 40)
+
+/* Its thread writes all of it. The releases of `used` and `next` pair with the collector's
+ * acquires. */
+struct opg_block {
+    _Atomic uint32_t used;
+    _Atomic uint32_t next; /* an index plus 1, or OPG_BLOCK_LAST; 0 while the block is in use */
+    _Atomic uint32_t
+        abandoned;         /* scopes that ended after the last record, with no room to say so */
+    _Atomic uint32_t name; /* from opg_thread_name(); this and the next two in a first block */
+    int64_t tid;
+    char system_name[16];
+    uint8_t records[OPG_BLOCK_ROOM];
+};
+
+_Static_assert(sizeof(struct opg_block) == OPG_BLOCK_SIZE, "blocks tile the region");
+
+/* The low two bits of a record. The short forms hold the ticks since the record before in the rest
+ * of their first 16 bits; a begin has its name in 16 more. A scope thus takes 6 bytes. */
+enum opg_form {
+    OPG_FORM_END,
+    OPG_FORM_SCOPE,
+    OPG_FORM_OP,
+    OPG_FORM_LONG
+};
+
+#define OPG_SHORT_TICKS (1u << 14)
+#define OPG_SHORT_NAMES (1u << 16)
+
+/* The comments give the 64-bit words that follow the record's head. Arguments fill the rest. */
+enum opg_record_type {
+    OPG_RECORD_END,
+    OPG_RECORD_BEGIN,
+    OPG_RECORD_INSTANT,
+    OPG_RECORD_NOTE,          /* its text is its argument */
+    OPG_RECORD_API,           /* correlation */
+    OPG_RECORD_COUNTER,       /* value */
+    OPG_RECORD_RANGE_START,   /* id */
+    OPG_RECORD_RANGE_END,     /* id */
+    OPG_RECORD_FLOW_OUT,      /* id */
+    OPG_RECORD_FLOW_IN,       /* id */
+    OPG_RECORD_CAPTURE,       /* graph node */
+    OPG_RECORD_THREAD_NAME,   /* tid, or 0 for the writer */
+    OPG_RECORD_STEP,          /* number, ticks at its start, ticks at its end */
+    OPG_RECORD_DELEGATE,      /* instruction id, delegate id */
+    OPG_RECORD_DELEGATE_SPAN, /* instruction id, delegate id, start, end */
+    OPG_RECORD_DEVICE_WORK,   /* correlation, device, start, end, stream */
+    OPG_RECORD_TYPE_COUNT,
+    OPG_RECORD_SHORT_DELEGATE = 63 /* a struct opg_short_delegate in place of all that */
+};
+
+#define OPG_WORDS_MAX 5
+#define OPG_ARGS_MAX 64
+#define OPG_NO_ID INT64_MIN
+
+static inline size_t opg_record_words(unsigned type)
+{
+    static const uint8_t words[OPG_RECORD_TYPE_COUNT] = {0, 0, 0, 0, 1, 1, 1, 1,
+                                                         1, 1, 1, 1, 3, 2, 4, 5};
+    return words[type];
+}
+
+/* Records are packed with no alignment. */
+struct opg_record {
+    uint8_t tag;    /* the type, shifted past OPG_FORM_LONG */
+    uint8_t detail; /* see opg_record_detail() */
+    uint16_t size;
+    uint32_t name;
+    uint64_t ticks;
+};
+
+#define OPG_DETAIL_ID_IS_NAME 0x80u
+
+static inline uint8_t opg_record_detail(enum opg_source_id source, enum opg_kind kind)
+{
+    return (uint8_t)(source << 4 | kind);
+}
+
+#define OPG_SHORT_NO_INSTRUCTION UINT16_MAX
+#define OPG_SHORT_NO_ID INT32_MIN
+
+/* The begin of a delegate's event that has small ids and no arguments. */
+struct opg_short_delegate {
+    uint8_t tag, detail;
+    uint16_t elapsed; /* ticks since the record before */
+    uint16_t name, instruction_id;
+    int32_t delegate_id;
+};
+
+/* `size` bytes of the value follow. */
+struct opg_record_arg {
+    uint32_t key;
+    uint16_t type, size;
+};
+
+_Static_assert(sizeof(struct opg_record) == 16 && sizeof(struct opg_record_arg) == 8, "no padding");
+
+/* Where the parts of a mapping are. Each side works this out from the mapping's size. */
+struct opg_layout {
+    struct opg_header *header;
+    size_t size;
+    uint8_t *names;
+    uint32_t names_room;
+    struct opg_block *blocks;
+    uint32_t block_count;
+};
+
+#define OPG_HEADER_ROOM (2 * OPG_BLOCK_SIZE)
+#define OPG_REGION_MIN (OPG_HEADER_ROOM + 2 * OPG_BLOCK_SIZE)
+_Static_assert(sizeof(struct opg_header) <= OPG_HEADER_ROOM, "the header fits");
+
+/* `size` is from OPG_REGION_MIN to OPG_MEMORY_MAX. */
+static inline struct opg_layout opg_layout_of(void *base, size_t size)
+{
+    uint32_t parts = (uint32_t)((size - OPG_HEADER_ROOM) / OPG_BLOCK_SIZE);
+    uint32_t name_parts = parts / 13 + 1;
+    uint8_t *names = (uint8_t *)base + OPG_HEADER_ROOM;
+    return (struct opg_layout){.header = base,
+                               .size = size,
+                               .names = names,
+                               .names_room = name_parts * OPG_BLOCK_SIZE,
+                               .blocks = (struct opg_block *)names + name_parts,
+                               .block_count = parts - name_parts};
+}
+
+#endif

@@ -1,0 +1,4 @@
+#include "sources/attach.h"
+void opg_sources_attach(void)
+{
+}
