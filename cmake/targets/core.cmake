@@ -2,7 +2,7 @@
 
 opg_sources(files src/base)
 add_library(opg_base STATIC ${files})
-target_link_libraries(opg_base PUBLIC Threads::Threads m)
+target_link_libraries(opg_base PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 opg_sources(files src/model)
 add_library(opg_model STATIC ${files})

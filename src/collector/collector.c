@@ -308,7 +308,7 @@ int opg_collector_finish(struct opg_collector *collector, bool crashed, struct o
 
 bool opg_collector_has_events(const struct opg_collector *collector)
 {
-    return collector->recording.has_events;
+    return opg_recording_has_content(&collector->recording);
 }
 
 void opg_collector_free(struct opg_collector *collector)

@@ -188,6 +188,7 @@ static void put_half(struct opg_member *member, struct parsed *record)
 static bool put_note(struct opg_member *member, struct opg_cursor args)
 {
     opg_take(&args, sizeof(struct opg_record_arg));
+    member->intake->has_notes = true;
     if (opg_cursor_left(&args))
         opg_catalog_note(&member->intake->catalog, "%.*s", (int)opg_cursor_left(&args), args.at);
     return !args.failed;

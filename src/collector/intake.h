@@ -24,6 +24,7 @@ struct opg_intake {
     struct opg_clock clock;
     struct opg_texts texts;
     bool keeps_events; /* else only the arguments that a summary reads are decoded */
+    bool has_notes;    /* from a program */
     uint32_t other_name, step_name, host;
     void (*deliver)(void *context, struct opg_member *member, const struct opg_batch *batch);
     void *context;

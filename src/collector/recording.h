@@ -31,9 +31,15 @@ void opg_recording_flush(struct opg_recording *recording);
 int opg_recording_finish(struct opg_recording *recording, struct opg_error *error);
 void opg_recording_free(struct opg_recording *recording);
 
+static inline bool opg_recording_has_content(const struct opg_recording *recording)
+{
+    return recording->has_events || recording->intake.has_notes;
+}
+
 static inline bool opg_recording_spares_older(const struct opg_recording *recording)
 {
-    return !recording->has_events && opg_trace_file_holds_older(&recording->journal.file);
+    return !opg_recording_has_content(recording) &&
+           opg_trace_file_holds_older(&recording->journal.file);
 }
 
 #endif

@@ -3,9 +3,35 @@
  * itself, where ROCm would find them in every program that links it. */
 #include "sources/inject.h"
 
+#include <stdbool.h>
+
 OPG_API int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id));
+OPG_API int InitializeInjection(void);
+OPG_API const void *rocprofiler_configure(uint32_t, const char *, uint32_t, void *client);
+OPG_API bool OnLoad(void *, uint64_t, uint64_t, const char *const *);
 
 int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
 {
     return opg_inject_nvtx(get_table);
+}
+
+int InitializeInjection(void)
+{
+    opg_inject_cupti();
+    return 1;
+}
+
+const void *rocprofiler_configure(uint32_t version, const char *runtime, uint32_t priority,
+                                  void *client)
+{
+    (void)version, (void)runtime, (void)priority;
+    return opg_inject_rocprofiler(client);
+}
+
+/* The HSA runtime calls this in each library of HSA_TOOLS_LIB. */
+bool OnLoad(void *table, uint64_t version, uint64_t failed_count, const char *const *failed)
+{
+    (void)table, (void)version, (void)failed_count, (void)failed;
+    opg_inject_roctracer();
+    return true;
 }

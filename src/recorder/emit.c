@@ -383,6 +383,14 @@ uint64_t opg_range_start(uint32_t name, const struct opg_arg *args, size_t count
     return emit(&entry) ? entry.words[0] : 0;
 }
 
+void opg_source_range_start(uint32_t name, uint64_t id)
+{
+    emit(&(struct entry){.type = OPG_RECORD_RANGE_START,
+                         .source = OPG_SOURCE_ANNOTATIONS,
+                         .name = name,
+                         .words = {OPG_VENDOR_RANGE(id)}});
+}
+
 void opg_range_end(uint64_t range)
 {
     if (range)

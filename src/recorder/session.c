@@ -36,6 +36,7 @@ static struct {
     uint32_t device_names[OPG_DEVICES_MAX];
     uint32_t costs_ns[OPG_SOURCE_COUNT];
     unsigned blind;
+    bool insisting;
     size_t reserved_bytes;
 } facts = {.rank = -1};
 
@@ -75,7 +76,7 @@ static void publish_blindness(struct opg_header *header, unsigned blind)
 
 static void publish_gate(void)
 {
-    unsigned unwanted = session.paused ? OPG_GATE_SOURCES : session.shed;
+    unsigned unwanted = session.paused ? OPG_GATE_SOURCES : facts.insisting ? 0 : session.shed;
     uint64_t gate = (uint64_t)session.serial << 32;
     if (session.invited)
         gate |= OPG_GATE_OPEN | (OPG_GATE_SOURCES & ~unwanted) |
@@ -248,6 +249,13 @@ void opg_source_blind(enum opg_source_id source, bool blind)
     leave(saved_errno);
 }
 
+void opg_source_insist(bool on)
+{
+    int saved_errno = enter();
+    facts.insisting = on;
+    leave_changed_gate(saved_errno);
+}
+
 /* Vendors may have half of the budget. */
 bool opg_source_reserve(size_t bytes)
 {
@@ -294,6 +302,7 @@ static void after_fork_in_child(void)
     session.serial++;
     session.shed = 0;
     facts.blind = 0;
+    facts.insisting = false;
     publish_gate();
     errno = saved_errno;
 }

@@ -27,6 +27,9 @@ void opg_source_dropped_unknown(enum opg_source_id source);
 /* Marks the start and end of a time in which the source could not see, for the coverage. */
 void opg_source_blind(enum opg_source_id source, bool blind);
 
+/* While on, the overhead budget sheds nothing: what a graph captures is seen only once. */
+void opg_source_insist(bool on);
+
 /* Vendor buffers count against the process's memory budget. */
 bool opg_source_reserve(size_t bytes);
 void opg_source_release(size_t bytes);
@@ -34,6 +37,9 @@ void opg_source_release(size_t bytes);
 /* An annotation (NVTX, roctx) that nests with the thread's scopes; opg_end() ends it. */
 void opg_source_scope_begin(enum opg_source_id source, uint32_t name, const struct opg_arg *args,
                             size_t count);
+/* A range under the vendor's own id; opg_range_end(OPG_VENDOR_RANGE(id)) ends it. */
+#define OPG_VENDOR_RANGE(id) ((id) | UINT64_C(1) << 63)
+void opg_source_range_start(uint32_t name, uint64_t id);
 void opg_source_thread_name(int64_t tid, const char *name);
 void opg_source_device_name(int32_t device, const char *name);
 

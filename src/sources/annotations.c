@@ -12,7 +12,6 @@ enum {
 
 struct open_range {
     const void *domain;
-    struct opg_hlo hlo;
     uint32_t name;
     int level;
 };
@@ -70,14 +69,6 @@ static size_t reach_of(const struct stack *stack, const void *domain)
     return reach;
 }
 
-struct opg_hlo opg_annotation_hlo(void)
-{
-    const struct stack *stack = own_stack;
-    if (!stack || !stack->depth || stack->depth > TRACKED_MAX)
-        return (struct opg_hlo){0};
-    return stack->ranges[stack->depth - 1].hlo;
-}
-
 int opg_annotation_push(const struct opg_annotation *annotation)
 {
     struct stack *stack = own_stack ? own_stack : new_stack();
@@ -88,12 +79,9 @@ int opg_annotation_push(const struct opg_annotation *annotation)
     int level = (int)stack->depth;
     if (stack->depth < TRACKED_MAX) {
         size_t reach = reach_of(stack, annotation->domain);
-        struct opg_hlo hlo = annotation->hlo, outer = opg_annotation_hlo();
-        if (!hlo.module)
-            hlo = (struct opg_hlo){hlo.op ? hlo.op : outer.op, outer.module};
         level = reach ? stack->ranges[reach - 1].level + 1 : 0;
         stack->ranges[stack->depth] =
-            (struct open_range){annotation->domain, hlo, annotation->name, level};
+            (struct open_range){annotation->domain, annotation->name, level};
     }
     stack->depth++;
     opg_source_scope_begin(OPG_SOURCE_ANNOTATIONS, annotation->name, annotation->args,

@@ -10,7 +10,6 @@ struct opg_annotation {
     uint32_t name;
     const struct opg_arg *args;
     size_t arg_count;
-    struct opg_hlo hlo; /* a NULL part is that of the enclosing range */
 };
 
 /* Registers the source. Any number of calls are as good as one. */
@@ -18,6 +17,5 @@ void opg_annotations_start(void);
 /* Each gives the range's depth in its domain, from 0; or -1 if there is none. */
 int opg_annotation_push(const struct opg_annotation *annotation);
 int opg_annotation_pop(const void *domain);
-struct opg_hlo opg_annotation_hlo(void);
 
 #endif

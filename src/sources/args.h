@@ -30,9 +30,4 @@ static inline struct opg_arg opg_text_arg(uint32_t key, const char *text, size_t
     return (struct opg_arg){key, OPG_ARG_TEXT, {.bytes = {text, size}}};
 }
 
-/* The XLA operation and module that a thread is in. Each lasts for the process, or is NULL. */
-struct opg_hlo {
-    const struct opg_arg *op, *module;
-};
-
 #endif

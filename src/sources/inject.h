@@ -6,5 +6,8 @@
 #include "opglass.h"
 
 OPG_API int opg_inject_nvtx(const void *(*get_table)(uint32_t id));
+OPG_API void opg_inject_cupti(void);
+OPG_API const void *opg_inject_rocprofiler(void *client);
+OPG_API void opg_inject_roctracer(void);
 
 #endif

@@ -2,7 +2,8 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "cli/hooks/variables.h"
 
 static const char *shapes, *modules, *allocations;
 
@@ -11,19 +12,6 @@ const struct opg_option opg_python_options[] = {
     {"modules", 0, NULL, "PyTorch: record each module's call under its path", &modules},
     {"allocations", 0, NULL, "PyTorch: record the allocators' memory as counters", &allocations},
     {0}};
-
-static int prepend_to_search_path(const char *folder)
-{
-    const char *rest = getenv("PYTHONPATH");
-    if (!rest || !*rest)
-        return setenv("PYTHONPATH", folder, 1);
-    char *joined;
-    if (asprintf(&joined, "%s:%s", folder, rest) < 0)
-        return -1;
-    int status = setenv("PYTHONPATH", joined, 1);
-    free(joined);
-    return status;
-}
 
 int opg_hook_python(const char *library_folder, struct opg_error *error)
 {
@@ -34,7 +22,7 @@ int opg_hook_python(const char *library_folder, struct opg_error *error)
     snprintf(options, sizeof options, "%s%s%s", shapes ? "shapes," : "", modules ? "modules," : "",
              allocations ? "allocations," : "");
     if (setenv("OPGLASS_PYTHON_STARTUP", startup, 1) || setenv("OPGLASS_TORCH", options, 1) ||
-        prepend_to_search_path(startup))
+        !opg_prepend_to_variable("PYTHONPATH", startup, ':'))
         return opg_fail_memory(error);
     return 0;
 }

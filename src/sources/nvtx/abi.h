@@ -1,5 +1,5 @@
-/* The part of NVTX's injection interface that is used here. tests/vendors/layouts checks it against
- * NVIDIA's headers. */
+/* The part of NVTX's injection interface that is used here. tests/vendors/layouts.c checks it
+ * against NVIDIA's headers. */
 #ifndef OPG_SOURCES_NVTX_ABI_H
 #define OPG_SOURCES_NVTX_ABI_H
 

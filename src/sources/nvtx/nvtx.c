@@ -59,7 +59,6 @@ static void use_title(struct opg_annotation *annotation, const struct opg_xla_ti
     annotation->name = title->name;
     annotation->args = title->args;
     annotation->arg_count = title->arg_count;
-    annotation->hlo = title->hlo;
 }
 
 /* A string enters the trace's table of names only when an event uses it. */

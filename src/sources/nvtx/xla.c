@@ -57,7 +57,6 @@ const struct opg_xla_title *opg_xla_lasting_title(struct opg_memo *memo)
     if (title || !(title = opg_memo_allocate(sizeof *title)))
         return title;
     opg_xla_parse(memo->key, memo->size, title);
-    title->hlo = (struct opg_hlo){find(title, &op_key), find(title, &module_key)};
     memo->value = (uintptr_t)title;
     return title;
 }

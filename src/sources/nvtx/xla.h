@@ -14,12 +14,10 @@ struct opg_xla_title {
     uint32_t name; /* the HLO operation or module, or else what stands before the arguments */
     size_t arg_count;
     struct opg_arg args[OPG_XLA_ARGS_MAX]; /* they point into the text */
-    struct opg_hlo hlo;
 };
 
 /* Whether it is the title of an operation or a module, and so will come again. */
 bool opg_xla_names_hlo(const char *text, size_t size);
-/* Leaves `hlo` empty. */
 void opg_xla_parse(const char *text, size_t size, struct opg_xla_title *title);
 /* Of a memo in OPG_MEMO_XLA, parsed on first use. NULL if there is no memory. */
 const struct opg_xla_title *opg_xla_lasting_title(struct opg_memo *memo);

@@ -1,0 +1,187 @@
+/* The CUPTI source: subscribing, the calls that are hooked, and graph capture. */
+#include <stdatomic.h>
+
+#include "base/vec.h"
+#include "base/vendors.h"
+#include "sources/cupti/activity.h"
+#include "sources/cupti/nodes.h"
+#include "sources/gpu.h"
+#include "sources/inject.h"
+
+enum {
+    IDS_MAX = 2048,
+    /* Not measured on hardware: docs/gpu.md. */
+    CALL_NS = 500,
+    WORK_NS = 1500
+};
+
+enum role {
+    UNHOOKED,
+    TRACED,
+    BEGINS_CAPTURE,
+    ENDS_CAPTURE
+};
+
+struct opg_cupti opg_cupti;
+static void *subscriber;
+static struct hook {
+    uint32_t name;
+    enum role role;
+} hooks[OPG_CUPTI_RUNTIME + 1][IDS_MAX];
+
+static void on_graph_node(uint32_t id, const struct opg_cupti_graph *graph)
+{
+    uint64_t node = 0, original = 0;
+    if (!graph || opg_cupti.node_id(graph->node, &node))
+        node = 0;
+    if (id == OPG_CUPTI_NODE_CREATED)
+        opg_graph_node_captured(node);
+    else if (node && !opg_cupti.node_id(graph->original_node, &original))
+        opg_node_cloned(node, original);
+}
+
+static void on_capture_call(enum role role, const struct opg_cupti_call *call)
+{
+    static _Atomic int captures;
+    if (!call->is_exit || (role == BEGINS_CAPTURE && call->result && *call->result))
+        return;
+    if (role == BEGINS_CAPTURE)
+        captures++;
+    else if (captures-- <= 0)
+        captures++;
+    opg_source_insist(captures > 0);
+}
+
+static void on_callback(void *context, uint32_t domain, uint32_t id, const void *data)
+{
+    (void)context;
+    if (domain == OPG_CUPTI_RESOURCE &&
+        (id == OPG_CUPTI_NODE_CREATED || id == OPG_CUPTI_NODE_CLONED))
+        on_graph_node(id, ((const struct opg_cupti_resource *)data)->descriptor);
+    if (domain > OPG_CUPTI_RUNTIME || id >= IDS_MAX)
+        return;
+    const struct hook *hook = &hooks[domain][id];
+    const struct opg_cupti_call *call = data;
+    if (hook->role == TRACED)
+        (call->is_exit ? opg_gpu_call_exit : opg_gpu_call_enter)(hook->name, call->correlation);
+    else if (hook->role != UNHOOKED)
+        on_capture_call(hook->role, call);
+}
+
+/* Ids differ between versions, so calls are chosen by name: "cudaLaunchKernel_ptsz_v7000". */
+static void choose_calls(uint32_t domain)
+{
+    for (uint32_t id = 1; id < IDS_MAX; id++) {
+        const char *name = NULL;
+        if (opg_cupti.callback_name(domain, id, &name) || !name)
+            continue;
+        if (strstr(name, "StreamBeginCapture"))
+            hooks[domain][id].role = BEGINS_CAPTURE;
+        else if (strstr(name, "StreamEndCapture"))
+            hooks[domain][id].role = ENDS_CAPTURE;
+        else if (opg_gpu_call_matters(name))
+            hooks[domain][id] = (struct hook){opg_name_sized(name, strcspn(name, "_")), TRACED};
+    }
+}
+
+static void hook_calls(enum role role, bool on)
+{
+    for (uint32_t domain = OPG_CUPTI_DRIVER; domain <= OPG_CUPTI_RUNTIME; domain++)
+        for (uint32_t id = 0; id < IDS_MAX; id++)
+            if (hooks[domain][id].role == role)
+                opg_cupti.enable_callback(on, subscriber, domain, id);
+}
+
+static void trace_calls(bool on)
+{
+    hook_calls(TRACED, on);
+}
+
+static void report_failure(int result)
+{
+    const char *cause = "an unknown error";
+    opg_cupti.explain(result, &cause);
+    if (result == OPG_CUPTI_BUSY)
+        opg_gpu_unavailable("another profiler holds CUPTI");
+    else
+        opg_gpu_unavailable("CUPTI gave %s; see `opglass doctor`", cause);
+}
+
+static void trace_work(bool on)
+{
+    static const uint32_t kinds[] = {OPG_CUPTI_KERNEL, OPG_CUPTI_COPY, OPG_CUPTI_MEMSET,
+                                     OPG_CUPTI_PEER_COPY};
+    for (size_t i = 0; i < OPG_COUNT(kinds); i++) {
+        int result = (on ? opg_cupti.enable : opg_cupti.disable)(kinds[i]);
+        if (result && on && kinds[i] == OPG_CUPTI_KERNEL)
+            report_failure(result);
+    }
+}
+
+static bool acquire(void)
+{
+    int result = opg_cupti.subscribe(&subscriber, on_callback, NULL);
+    if (!result &&
+        (result = opg_cupti.register_buffers(opg_cupti_lend_buffer, opg_cupti_take_buffer)))
+        opg_cupti.unsubscribe(subscriber);
+    if (result) {
+        report_failure(result);
+        return false;
+    }
+    hook_calls(BEGINS_CAPTURE, true);
+    hook_calls(ENDS_CAPTURE, true);
+    opg_cupti.enable_callback(true, subscriber, OPG_CUPTI_RESOURCE, OPG_CUPTI_NODE_CREATED);
+    opg_cupti.enable_callback(true, subscriber, OPG_CUPTI_RESOURCE, OPG_CUPTI_NODE_CLONED);
+    return true;
+}
+
+static void release(void)
+{
+    opg_cupti.unsubscribe(subscriber);
+}
+
+/* Here and not in a buffer's callback, from which CUDA may not be called. */
+static void name_devices(void)
+{
+    static _Atomic uint64_t named;
+    uint64_t seen = opg_cupti_devices_seen(), unnamed = seen & ~atomic_fetch_or(&named, seen);
+    int (*get_name)(char *name, int size, int device);
+    if (!unnamed || !opg_bind(opg_open_loaded("libcuda"), "cu", "DeviceGetName", &get_name))
+        return;
+    for (; unnamed; unnamed &= unnamed - 1) {
+        char name[128] = "";
+        if (!get_name(name, sizeof name - 1, __builtin_ctzll(unnamed)))
+            opg_source_device_name(__builtin_ctzll(unnamed), name);
+    }
+}
+
+static void flush(bool force)
+{
+    opg_cupti.flush(force ? OPG_CUPTI_FORCED : 0);
+    if (force) /* records that found no buffer are reported with none */
+        opg_cupti_take_buffer(NULL, 0, NULL, 0, 0);
+    name_devices();
+}
+
+void opg_inject_cupti(void)
+{
+    static const struct opg_gpu_source source = {acquire, release, trace_calls, trace_work,
+                                                 flush,   CALL_NS, WORK_NS};
+    static _Atomic bool started;
+    if (!opg_is_recording() || atomic_exchange(&started, true))
+        return;
+    void *library = opg_open_cupti();
+    uint32_t version = 0;
+    if (!library) {
+        opg_gpu_unavailable("libcupti was not found; see `opglass doctor`");
+    } else if (!opg_bind(library, "cupti", OPG_CUPTI_FUNCTIONS, &opg_cupti) ||
+               opg_cupti.version(&version) || !opg_cupti_version_known(version)) {
+        opg_gpu_unavailable("%s has version %u, which is not of CUDA 12 or 13",
+                            opg_library_path(library), version);
+    } else {
+        opg_cupti_start_clock();
+        choose_calls(OPG_CUPTI_DRIVER);
+        choose_calls(OPG_CUPTI_RUNTIME);
+        opg_gpu_start(&source);
+    }
+}

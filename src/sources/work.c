@@ -1,0 +1,95 @@
+#include "sources/work.h"
+
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sources/memo.h"
+
+enum {
+    SYMBOL_MAX = 16384,
+    DEMANGLED_MAX = 4096 /* the demangler's stack grows with the symbol */
+};
+
+static struct opg_lazy_name grid_key = {"grid", 0}, block_key = {"block", 0},
+                            registers_key = {"registers per thread", 0},
+                            shared_key = {"shared memory", 0}, bytes_key = {"bytes", 0},
+                            node_key = {"graph node", 0}, unnamed = {"(unnamed kernel)", 0};
+
+static uint32_t demangled(const char *symbol, size_t size)
+{
+    if (size > 3 && !memcmp(symbol + size - 3, ".kd", 3)) /* AMD's kernel descriptor */
+        size -= 3;
+    char *bare = size <= DEMANGLED_MAX ? strndup(symbol, size) : NULL;
+    char *plain = bare ? cplus_demangle_v3(bare, DMGL_PARAMS | DMGL_ANSI) : NULL;
+    uint32_t name = plain ? opg_name(plain) : opg_name_sized(symbol, size);
+    free(plain);
+    free(bare);
+    return name;
+}
+
+uint32_t opg_kernel_name(const char *symbol)
+{
+    size_t size = symbol ? strnlen(symbol, SYMBOL_MAX) : 0;
+    if (!size)
+        return opg_lazy(&unnamed);
+    struct opg_memo *memo = opg_memo(OPG_MEMO_SYMBOL, symbol, size);
+    uint32_t name = memo ? (uint32_t)memo->value : 0;
+    if (!name)
+        name = demangled(symbol, size);
+    if (memo && !memo->value)
+        memo->value = name;
+    return name;
+}
+
+uint32_t opg_copy_name(_Atomic uint32_t *cache, const char *direction, const char *from,
+                       const char *to)
+{
+    if (!*cache) {
+        char text[80];
+        snprintf(text, sizeof text, "Memcpy %s (%s -> %s)", direction, from, to);
+        *cache = opg_name(text);
+    }
+    return *cache;
+}
+
+static void add(struct opg_work *work, struct opg_arg arg)
+{
+    work->args[work->record.arg_count++] = arg;
+}
+
+/* Written backwards from the end of `room`, since snprintf() would double a record's cost. */
+static struct opg_arg triple_arg(struct opg_lazy_name *key, const uint32_t values[3], char room[40])
+{
+    char *end = room + 40, *at = end;
+    for (int i = 2; i >= 0; i--) {
+        *--at = i == 2 ? ']' : ',';
+        uint32_t rest = values[i];
+        do
+            *--at = (char)('0' + rest % 10);
+        while (rest /= 10);
+    }
+    *--at = '[';
+    return (struct opg_arg){opg_lazy(key), OPG_ARG_JSON, {.bytes = {at, (size_t)(end - at)}}};
+}
+
+void opg_work_shape(struct opg_work *work, const struct opg_launch_shape *shape)
+{
+    add(work, triple_arg(&grid_key, shape->grid, work->shapes[0]));
+    add(work, triple_arg(&block_key, shape->block, work->shapes[1]));
+    add(work, opg_int_arg(&shared_key, shape->shared_bytes));
+    if (shape->registers)
+        add(work, opg_int_arg(&registers_key, shape->registers));
+}
+
+void opg_work_bytes(struct opg_work *work, uint64_t bytes)
+{
+    add(work, opg_int_arg(&bytes_key, (int64_t)bytes));
+}
+
+void opg_work_node(struct opg_work *work, uint64_t node)
+{
+    if (node)
+        add(work, (struct opg_arg){opg_lazy(&node_key), OPG_ARG_UINT, {.u = node}});
+}
