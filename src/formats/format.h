@@ -41,6 +41,8 @@ struct opg_format {
                 struct opg_store *store, struct opg_error *error);
     /* Files of this format in one folder are parts of one trace, and load into one store. */
     bool files_share_store;
+    /* Once every file is loaded into a shared store: fails if together they are no trace. */
+    int (*check_whole)(struct opg_store *store, struct opg_error *error);
     /* May replay the trace as often as it needs. Says what it had to leave out in catalog notes,
      * which `convert` prints. */
     int (*write)(struct opg_trace *trace, const struct opg_write_options *options,

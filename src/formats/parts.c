@@ -40,6 +40,17 @@ static int load(struct job *job, const struct opg_read_options *options, struct 
     return status;
 }
 
+static const char *why_unknown(const struct opg_input *input)
+{
+    struct opg_cursor head = opg_input_head(input);
+    if (!opg_cursor_left(&head))
+        return opg_input_cut(input) ? "its gzip data is cut before any content"
+                                    : "the file is empty";
+    uint64_t mark = opg_take_fixed(&head, 2);
+    return mark == 0xfeff || mark == 0xfffe ? "it is UTF-16 text; save it as UTF-8"
+                                            : "not a trace in any format that Opglass knows";
+}
+
 static int start_job(struct job *job, const struct wave *wave)
 {
     struct opg_read_options options = *wave->options;
@@ -48,13 +59,9 @@ static int start_job(struct job *job, const struct wave *wave)
     int status = opg_input_open(job->path, options.progress, &job->input, &job->error);
     if (status)
         return status;
-    struct opg_cursor head = opg_input_head(job->input);
     job->format = opg_format_of(job->input);
     if (!job->format)
-        return opg_fail(&job->error, OPG_EFORMAT, "at byte 0: %s",
-                        opg_cursor_left(&head)      ? "not a trace in any format that Opglass knows"
-                        : opg_input_cut(job->input) ? "its gzip data is cut before any content"
-                                                    : "the file is empty");
+        return opg_fail(&job->error, OPG_EFORMAT, "at byte 0: %s", why_unknown(job->input));
     if (!job->format->load || job->format->files_share_store)
         return 0;
     if (!wave->catalog && (status = opg_catalog_init(&job->own_catalog, &job->error)))
@@ -154,6 +161,15 @@ static int finish_wave(struct wave *wave, struct opg_catalog *catalog, struct op
     return status;
 }
 
+static int finish_shared(const struct opg_part *part, struct opg_error *error)
+{
+    struct opg_error cause;
+    int status = part->format->check_whole ? part->format->check_whole(part->store, &cause) : 0;
+    if (!status)
+        status = opg_store_finish(part->store, &cause);
+    return status ? opg_fail(error, status, "%s: %s", part->path, cause.message) : 0;
+}
+
 /* Each .opg stays open. */
 static void allow_descriptors(size_t count)
 {
@@ -185,7 +201,7 @@ int opg_parts_open(const struct opg_paths *files, const struct opg_read_options 
     free(wave);
     for (size_t i = 0; !status && i < parts->count; i++)
         if (parts->items[i].format->files_share_store)
-            status = opg_store_finish(parts->items[i].store, error);
+            status = finish_shared(&parts->items[i], error);
     return status;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "formats/rocprof/files.h"
 #include "formats/trace.h"
 
 static bool add_path(struct opg_paths *files, const char *path)
@@ -28,11 +29,12 @@ static bool holds_xspace(FTS *walk)
     return false;
 }
 
-/* Files that would count events twice: a previous run, an unfinished export, or the JSON that JAX
- * writes beside each XSpace. */
+/* Files that would count events twice: a previous run, an unfinished export, the JSON that JAX
+ * writes beside each XSpace, or a second format of one rocprofv3 run. */
 static bool is_by_product(const FTSENT *file)
 {
     return opg_ends_with(file->fts_name, ".old") || opg_ends_with(file->fts_name, ".partial") ||
+           opg_rocprof_has_fuller_twin(file->fts_path) ||
            (file->fts_parent->fts_number && opg_ends_with(file->fts_name, "trace.json.gz"));
 }
 

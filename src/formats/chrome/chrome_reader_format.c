@@ -78,17 +78,6 @@ static void read_object(struct reader *reader)
     }
 }
 
-/* A second trace or a log after the first must not go unnoticed. */
-static void check_rest(struct reader *reader)
-{
-    struct opg_json_stream *stream = &reader->stream;
-    if (opg_stream_accept(stream, ',') || stream->scan.fault || stream->scan.at >= stream->scan.end)
-        return;
-    reader->catalog->health.damaged++;
-    opg_catalog_note(reader->catalog, "What follows the JSON, from byte %" PRIu64 ", was not read.",
-                     opg_stream_offset(stream));
-}
-
 static int read_file(struct reader *reader, struct opg_input *input, struct opg_error *error)
 {
     struct opg_health *health = &reader->catalog->health;
@@ -98,7 +87,7 @@ static int read_file(struct reader *reader, struct opg_input *input, struct opg_
         read_events(reader);
     else if (opg_stream_accept(&reader->stream, '{'))
         read_object(reader);
-    check_rest(reader);
+    opg_stream_check_rest(&reader->stream, reader->catalog);
     bool is_cut = reader->stream.scan.fault;
     int status = opg_stream_close(&reader->stream, health);
     if (status)

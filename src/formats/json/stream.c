@@ -152,3 +152,14 @@ void opg_stream_skip(struct opg_json_stream *stream)
         while (opg_stream_element(stream))
             opg_stream_value(stream);
 }
+
+void opg_stream_check_rest(struct opg_json_stream *stream, struct opg_catalog *catalog)
+{
+    while (opg_stream_accept(stream, ','))
+        continue;
+    if (stream->scan.fault || stream->scan.at >= stream->scan.end)
+        return;
+    catalog->health.damaged++;
+    opg_catalog_note(catalog, "What follows the JSON, from byte %" PRIu64 ", was not read.",
+                     opg_stream_offset(stream));
+}

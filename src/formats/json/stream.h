@@ -34,6 +34,8 @@ void opg_stream_open(struct opg_json_stream *stream, struct opg_input *input,
                      struct opg_error *error);
 /* Marks the trace as truncated if the text stopped too soon; fails after any other fault. */
 int opg_stream_close(struct opg_json_stream *stream, struct opg_health *health);
+/* After the outermost value: a second trace or a log that follows it must not go unnoticed. */
+void opg_stream_check_rest(struct opg_json_stream *stream, struct opg_catalog *catalog);
 uint64_t opg_stream_offset(const struct opg_json_stream *stream);
 /* Returns to the mark, with at least `wanted` bytes after it unless the file ends first. */
 bool opg_stream_rewind(struct opg_json_stream *stream, size_t wanted);
