@@ -5,8 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/units.h"
+#include "cli/table.h"
 
 static const char *steps, *from, *until, *name, *time_scale, *etrecord;
 
@@ -124,4 +123,17 @@ int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct o
 const char *opg_cli_etrecord(void)
 {
     return etrecord;
+}
+
+int opg_print_caveats(const struct opg_catalog *catalog, struct opg_error *error)
+{
+    struct opg_page page = opg_page_for(stderr);
+    if (!opg_health_complete(&catalog->health))
+        opg_page_line(&page, OPG_STYLE_BAD,
+                      "The trace is not complete%s; `opglass report` says more.",
+                      catalog->health.truncated ? ": it is truncated" : "");
+    for (size_t i = 0; i < catalog->notes.count; i++)
+        opg_page_line(&page, OPG_STYLE_PLAIN, "%s",
+                      opg_catalog_text(catalog, catalog->notes.items[i]).data);
+    return opg_page_flush(&page, error);
 }

@@ -14,4 +14,7 @@ int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct o
 /* The path given with --etrecord, or NULL. */
 const char *opg_cli_etrecord(void);
 
+/* For a verb whose output has no place for them: the verdict and the notes, on stderr. */
+int opg_print_caveats(const struct opg_catalog *catalog, struct opg_error *error);
+
 #endif

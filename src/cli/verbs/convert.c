@@ -1,7 +1,8 @@
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/open.h"
-#include "cli/table.h"
+#include "cli/ranks.h"
 
 static const char *destination, *to, *exact_times, *allocations;
 
@@ -55,19 +56,6 @@ static int refuse_own_input(const struct opg_paths *files, struct opg_error *err
     return 0;
 }
 
-static int print_caveats(const struct opg_catalog *catalog, struct opg_error *error)
-{
-    struct opg_page page = opg_page_for(stderr);
-    if (!opg_health_complete(&catalog->health))
-        opg_page_line(&page, OPG_STYLE_BAD,
-                      "The trace is not complete%s; `opglass report` says more.",
-                      catalog->health.truncated ? ": it is truncated" : "");
-    for (size_t i = 0; i < catalog->notes.count; i++)
-        opg_page_line(&page, OPG_STYLE_PLAIN, "%s",
-                      opg_catalog_text(catalog, catalog->notes.items[i]).data);
-    return opg_page_flush(&page, error);
-}
-
 static int run(int count, char **operands, struct opg_error *error)
 {
     if (!destination)
@@ -83,12 +71,14 @@ static int run(int count, char **operands, struct opg_error *error)
     if (!status)
         status = refuse_own_input(opg_trace_files(trace), error);
     if (!status)
+        status = opg_cli_align(trace, error);
+    if (!status)
         status = opg_output_open(destination, &output, error);
     if (!status)
         status = format->write(trace, &how, output, error);
     status = opg_output_close(output, status, error);
     if (!status)
-        status = print_caveats(opg_trace_catalog(trace), error);
+        status = opg_print_caveats(opg_trace_catalog(trace), error);
     opg_trace_close(trace);
     return status;
 }

@@ -8,6 +8,8 @@
 /* Names the attrs and properties that keep what the model has no field for. */
 #define OPG_CHROME_PREFIX "chrome."
 #define OPG_CHROME_METADATA_PREFIX OPG_CHROME_PREFIX "M."
+/* Marks an event that our writer started 1 ns late, so that our reader can put it back. */
+#define OPG_CHROME_TIED "opglass_tied"
 #define OPG_CHROME_STEP_PREFIX "ProfilerStep#"
 
 /* What an event's pid and tid stand for. */

@@ -317,7 +317,10 @@ static void read_attrs(struct opg_chrome_importer *importer, const struct opg_ch
         /* An end's thread clock must not replace its begin's. */
         if (event->type == OPG_EVENT_END && opg_token_is(member.key, "tts"))
             member.key = (struct opg_token){"end_tts", 7, OPG_TOKEN_STRING};
-        if (!opg_token_is(member.key, "untimed"))
+        if (opg_token_is(member.key, OPG_CHROME_TIED) && event->type == OPG_EVENT_SPAN) {
+            event->time--;
+            event->duration++;
+        } else if (!opg_token_is(member.key, "untimed"))
             add_member(importer, member.key, member.value);
     }
     if (event->type == OPG_EVENT_INSTANT && (*record->is.ph.data | 0x20) != 'i')

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/chrome/importer.h"
+#include "formats/chrome/writer.h"
 #include "formats/format.h"
 #include "formats/json/value.h"
 
@@ -124,5 +125,8 @@ static int load(struct opg_input *input, const struct opg_read_options *options,
     return status;
 }
 
-const struct opg_format opg_format_chrome_reader = {
-    .name = "chrome", .recognise = recognise, .load = load};
+const struct opg_format opg_format_chrome = {.name = "chrome",
+                                             .suffix = ".json",
+                                             .recognise = recognise,
+                                             .load = load,
+                                             .write = opg_chrome_write};
