@@ -34,13 +34,13 @@ function(opg_dependency target library package)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${target}_PATH})
 endfunction()
 
-# Those that libopglass.so needs are static, so that it needs only libc at run time.
+# Static, so that libopglass.so and a wheel need only libc at run time.
 opg_dependency(dep_zstd libzstd.a libzstd-dev)
 opg_dependency(dep_zlib libz.a zlib1g-dev)
 opg_dependency(dep_iberty libiberty.a libiberty-dev)
-opg_dependency(dep_yajl yajl libyajl-dev)
-opg_dependency(dep_sqlite sqlite3 libsqlite3-dev)
-opg_dependency(dep_microhttpd microhttpd libmicrohttpd-dev)
+opg_dependency(dep_yajl libyajl_s.a libyajl-dev)
+opg_dependency(dep_sqlite libsqlite3.a libsqlite3-dev)
+opg_dependency(dep_microhttpd microhttpd libmicrohttpd-dev) # for its header; it is opened on use
 if(BUILD_TESTING)
   opg_dependency(dep_cmocka cmocka libcmocka-dev)
 endif()

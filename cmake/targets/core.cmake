@@ -24,7 +24,7 @@ add_library(opg_formats STATIC ${files} ${registry})
 target_link_libraries(opg_formats PUBLIC opg_file dep_yajl dep_sqlite dep_iberty)
 
 opg_sources(files src/analysis)
-add_library(opg_analysis STATIC ${files} src/base/error.c)
+add_library(opg_analysis STATIC ${files})
 target_link_libraries(opg_analysis PUBLIC opg_formats)
 
 opg_sources(files src/cli)
@@ -34,7 +34,7 @@ opg_registry(verbs verb cli/verb.h ${verb_files})
 opg_sources(section_files src/cli/sections)
 opg_registry(sections section cli/section.h ${section_files})
 add_library(opg_cli STATIC ${files} ${verbs} ${sections})
-target_link_libraries(opg_cli PUBLIC opg_analysis dep_microhttpd ${CMAKE_DL_LIBS})
+target_link_libraries(opg_cli PUBLIC opg_analysis)
 
 add_executable(opglass_command src/cli/main.c)
 set_target_properties(opglass_command PROPERTIES OUTPUT_NAME opglass)

@@ -31,7 +31,7 @@ set_target_properties(opglass-inject PROPERTIES INSTALL_RPATH $ORIGIN)
 
 install(TARGETS opglass-inject DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS opglass EXPORT opglass)
-install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY include/ adapters/executorch/ TYPE INCLUDE)
 install(EXPORT opglass FILE opglass-config.cmake NAMESPACE opglass::
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/opglass)
 include(CMakePackageConfigHelpers)

@@ -50,9 +50,14 @@ opg_python_files(python/opglass/_startup _startup *.py)
 # The PyTorch adapter ships as source, because it must be compiled against the user's own torch.
 opg_python_files(adapters/torch _adapter *.cpp *.h)
 opg_python_files(include _adapter opglass.h)
+opg_python_files(python/native _adapter nesting.h)
 
 file(CONFIGURE OUTPUT ${package_tree}/_layout.py CONTENT "\
 COMMAND = \"${command_from_package}\"
 LIBRARY = \"${library_from_package}/libopglass.so.0\"
 ")
 install(FILES ${package_tree}/_layout.py DESTINATION ${package})
+
+opg_python_module(_core LIBRARIES opglass SOURCES python/native/core.c python/native/nesting.c
+  python/native/scope.c python/native/values.c)
+opg_python_module(_arrow LIBRARIES opg_query SOURCES python/native/arrow.c)

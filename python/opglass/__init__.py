@@ -1,6 +1,22 @@
-"""Opglass, a profiler for ML runtimes that is cheap enough to leave on."""
+"""Opglass, a profiler for ML runtimes that is cheap enough to leave on.
 
+with opglass.record("run.opg") as trace:
+    for batch in batches:
+        with opglass.scope("forward"):
+            model(batch)
+        opglass.step()
+print(trace.report())
+"""
+
+from . import _core, _recording
+from ._core import scope, snapshot
+from ._recording import record
 from ._report import Report
+from ._steps import step
+from ._table import Table
 from ._trace import Trace, open
 
-__all__ = ["Report", "Trace", "open"]
+__all__ = ["Report", "Table", "Trace", "open", "record", "scope", "snapshot", "step"]
+__version__ = _core.VERSION
+
+_recording.join_running_recording()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 
 from ._report import Report
+from ._table import Table
 
 
 class Trace:
@@ -19,6 +21,22 @@ class Trace:
     def report(self) -> Report:
         """Says where the time went. Raises ValueError if the file cannot be read as a trace."""
         return Report(self.path)
+
+    def spans(self) -> Table:
+        """Every span, as an Arrow stream in bounded memory."""
+        return self.table("spans")
+
+    def table(self, name: str) -> Table:
+        """Any table of `opglass sql`: spans, counters, steps, summaries or health."""
+        return Table(self.path, name)
+
+    def to_parquet(self, path: str | os.PathLike[str]) -> None:
+        """Writes the spans to one Parquet file."""
+        self.spans().to_parquet(path)
+
+    def to_dataset(self, folder: str | os.PathLike[str], job: str) -> None:
+        """Adds the spans to a Parquet dataset, by job and rank. Doing so again replaces them."""
+        self.spans().to_dataset(folder, job, hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16])
 
 
 def open(path: str | os.PathLike[str]) -> Trace:

@@ -7,7 +7,7 @@
 
 #include "cli/table.h"
 
-static const char *steps, *from, *until, *name, *time_scale, *etrecord;
+static const char *steps, *from, *until, *name, *time_scale, *delegate_time_scale, *etrecord;
 
 const struct opg_option opg_trace_options[] = {
     {"steps", 0, "FIRST:LAST", "keep these steps, both included: 10:12, 10:, :12 or 10", &steps},
@@ -15,6 +15,7 @@ const struct opg_option opg_trace_options[] = {
     {"until", 0, "TIME", "keep what starts less than this long after the first event", &until},
     {"name", 0, "REGEX", "keep the events whose name matches", &name},
     {"time-scale", 0, "NS", "nanoseconds in one tick of an ETDump (1)", &time_scale},
+    {"delegate-time-scale", 0, "NS", "the same for its delegates' events", &delegate_time_scale},
     {"etrecord", 0, "FILE", "name an ETDump's operators from its ETRecord", &etrecord},
     {0}};
 
@@ -52,6 +53,16 @@ static int parse_cut(struct opg_cut *cut, struct opg_error *error)
         return opg_fail(error, OPG_EINVAL, "--until takes a time like 250ms, not '%s'", until);
     if (cut->to_ns <= cut->from_ns)
         return opg_fail(error, OPG_EINVAL, "--until must be later than --from");
+    return 0;
+}
+
+static int parse_scale(const char *flag, const char *text, double *scale, struct opg_error *error)
+{
+    char *rest = NULL;
+    *scale = text ? strtod(text, &rest) : 0;
+    if (text && (*rest || !isfinite(*scale) || *scale <= 0))
+        return opg_fail(error, OPG_EINVAL, "%s takes the nanoseconds in a tick, like 2.5, not '%s'",
+                        flag, text);
     return 0;
 }
 
@@ -96,14 +107,10 @@ int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct o
     if (count < 1)
         return opg_fail(error, OPG_EINVAL, "name a trace, or a folder of traces");
     struct opg_read_options options = {.detail = detail, .etrecord = etrecord};
-    if (time_scale) {
-        char *rest;
-        options.ns_per_tick = strtod(time_scale, &rest);
-        if (*rest || !isfinite(options.ns_per_tick) || options.ns_per_tick <= 0)
-            return opg_fail(error, OPG_EINVAL,
-                            "--time-scale takes the nanoseconds in a tick, like 2.5, not '%s'",
-                            time_scale);
-    }
+    if (parse_scale("--time-scale", time_scale, &options.ns_per_tick, error) ||
+        parse_scale("--delegate-time-scale", delegate_time_scale, &options.ns_per_delegate_tick,
+                    error))
+        return OPG_EINVAL;
     if (isatty(STDERR_FILENO) && gettid() == getpid())
         options.progress.update = show_progress;
 

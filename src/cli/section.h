@@ -58,5 +58,7 @@ void opg_page_more(struct opg_page *page, const struct opg_report *report, size_
 
 /* The verdict on completeness, for any verb's answer to open with. */
 extern const struct opg_section opg_section_health;
+/* These need only the summary. */
+extern const struct opg_section opg_section_steps, opg_section_names, opg_section_devices;
 
 #endif

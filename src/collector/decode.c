@@ -97,18 +97,16 @@ static bool take_attr(struct opg_member *member, struct parsed *record)
     return !value.failed;
 }
 
-static uint16_t put_delegate_ids(struct opg_member *member, int64_t instruction_id,
-                                 int64_t delegate_id, bool id_is_name, struct opg_attr *attrs)
+static void put_delegate_ids(struct opg_member *member, int64_t instruction_id, int64_t delegate_id,
+                             bool id_is_name, struct opg_event *event, struct opg_attr *attrs)
 {
-    uint16_t count = 0;
-    if (instruction_id != OPG_NO_ID)
-        attrs[count++] = (struct opg_attr){OPG_KEY_INSTRUCTION_ID, OPG_ARG_INT, {instruction_id}};
-    if (delegate_id != OPG_NO_ID)
-        attrs[count++] = (struct opg_attr){
-            OPG_KEY_DELEGATE_ID,
-            id_is_name ? OPG_ARG_TEXT : OPG_ARG_INT,
-            {id_is_name ? opg_member_name(member, (uint64_t)delegate_id) : delegate_id}};
-    return count;
+    if (!id_is_name)
+        event->name = opg_member_number_name(member, delegate_id);
+    attrs[0] = (struct opg_attr){OPG_KEY_INSTRUCTION_ID, OPG_ARG_INT, {instruction_id}};
+    attrs[1] = (struct opg_attr){OPG_KEY_DELEGATE_ID,
+                                 id_is_name ? OPG_ARG_TEXT : OPG_ARG_INT,
+                                 {id_is_name ? event->name : delegate_id}};
+    event->attr_count = 2;
 }
 
 static bool begin(struct opg_member *member, struct opg_feed *feed, unsigned source,
@@ -286,9 +284,8 @@ static bool decode_long(struct opg_member *member, struct opg_feed *feed, struct
     if (record.type == OPG_RECORD_NOTE)
         return put_note(member, record.args);
     if (record.type == OPG_RECORD_DELEGATE || record.type == OPG_RECORD_DELEGATE_SPAN)
-        record.event.attr_count =
-            put_delegate_ids(member, (int64_t)record.words[0], (int64_t)record.words[1],
-                             record.id_is_name, record.attrs);
+        put_delegate_ids(member, (int64_t)record.words[0], (int64_t)record.words[1],
+                         record.id_is_name, &record.event, record.attrs);
     while (opg_cursor_left(&record.args))
         if (!take_attr(member, &record))
             return false;
@@ -307,11 +304,8 @@ static bool decode_short_delegate(struct opg_member *member, struct opg_feed *fe
     struct opg_event event = {.time = move_to(member, feed, feed->ticks + record.elapsed),
                               .name = opg_member_name(member, record.name),
                               .kind = OPG_KIND_DELEGATE};
-    event.attr_count = put_delegate_ids(
-        member,
-        record.instruction_id == OPG_SHORT_NO_INSTRUCTION ? OPG_NO_ID : record.instruction_id,
-        record.delegate_id == OPG_SHORT_NO_ID ? OPG_NO_ID : record.delegate_id,
-        record.detail & OPG_DETAIL_ID_IS_NAME, attrs);
+    put_delegate_ids(member, record.instruction_id, record.delegate_id,
+                     record.detail & OPG_DETAIL_ID_IS_NAME, &event, attrs);
     return begin(member, feed, OPG_SOURCE_DELEGATES, event, attrs);
 }
 

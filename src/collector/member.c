@@ -1,5 +1,7 @@
 #include "collector/member.h"
 
+#include <stdio.h>
+
 enum {
     NAME_BYTES_MAX = 64 << 20, /* of all processes together */
     STREAMS_MAX = 65536,
@@ -32,6 +34,7 @@ void opg_member_free(struct opg_member *member)
     free(member->feeds.items);
     free(member->names.items);
     opg_map_free(&member->tracks);
+    opg_map_free(&member->number_names);
     opg_map_free(&member->thread_names);
     opg_ranges_free(&member->ranges);
     free(member);
@@ -73,6 +76,19 @@ uint32_t opg_member_new_name(struct opg_member *member, uint64_t name)
         if (!read_name(member, OPG_MIN(published, member->layout.names_room)))
             return member->intake->other_name;
     return member->names.items[name];
+}
+
+uint32_t opg_member_number_name(struct opg_member *member, int64_t number)
+{
+    const uint32_t *known = opg_map_find(&member->number_names, 0, (uint64_t)number);
+    if (known || member->number_names.count == OPG_NAMES_MAX)
+        return known ? *known : member->intake->other_name;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lld", (long long)number);
+    uint32_t name = opg_catalog_string(&member->intake->catalog, digits);
+    member->intake->catalog.failed |=
+        !opg_map_put(&member->number_names, 0, (uint64_t)number, name);
+    return name;
 }
 
 static uint32_t add_track(struct opg_member *member, struct opg_track track)

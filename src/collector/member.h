@@ -30,8 +30,9 @@ struct opg_member {
     uint32_t steps_track, ranges_track;
     struct opg_map tracks;       /* by (device, stream) */
     struct opg_map thread_names; /* by tid, until that thread's first event */
-    OPG_VEC(uint32_t) names;     /* the catalog's id of each of its own */
-    uint32_t names_read;         /* bytes */
+    struct opg_map number_names;
+    OPG_VEC(uint32_t) names; /* the catalog's id of each of its own */
+    uint32_t names_read;     /* bytes */
     OPG_VEC(struct opg_feed *) feeds;
     uint64_t being_read[OPG_BLOCKS_MAX / 64];
     struct opg_ranges ranges;
@@ -55,6 +56,9 @@ static inline uint32_t opg_member_name(struct opg_member *member, uint64_t name)
     return name < member->names.count ? member->names.items[name]
                                       : opg_member_new_name(member, name);
 }
+
+/* An integer id as a name, since a delegate's event goes by its id. */
+uint32_t opg_member_number_name(struct opg_member *member, int64_t number);
 
 /* These add a track at its first use, and give OPG_NONE when memory runs out. */
 uint32_t opg_member_thread_track(struct opg_member *member, struct opg_feed *feed);

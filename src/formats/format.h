@@ -10,9 +10,10 @@
 struct opg_trace;
 
 struct opg_read_options {
-    enum opg_detail detail; /* the most that any replay will ask for */
-    double ns_per_tick;     /* --time-scale, for formats with no unit; 0 means 1 */
-    const char *etrecord;   /* --etrecord, or NULL */
+    enum opg_detail detail;      /* the most that any replay will ask for */
+    double ns_per_tick;          /* --time-scale, for formats with no unit; 0 means 1 */
+    double ns_per_delegate_tick; /* --delegate-time-scale; 0 means as above */
+    const char *etrecord;        /* --etrecord, or NULL */
     struct opg_progress progress;
 };
 

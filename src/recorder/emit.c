@@ -306,9 +306,7 @@ void opg_emit_delegate_begin_short(uint16_t name, uint16_t instruction_id, int32
         opg_queue_commit(self->queue.block, at + sizeof record);
         return;
     }
-    struct opg_delegate_ids ids = {
-        instruction_id == OPG_SHORT_NO_INSTRUCTION ? OPG_NO_ID : instruction_id,
-        delegate_id == OPG_SHORT_NO_ID ? OPG_NO_ID : delegate_id, id_is_name};
+    struct opg_delegate_ids ids = {instruction_id, delegate_id, id_is_name};
     opg_emit_delegate_begin_long(name, ids, NULL, 0);
 }
 

@@ -5,7 +5,6 @@
 #include "opglass.h"
 #include "recorder/layout.h"
 
-/* OPG_NO_ID leaves an id out. */
 struct opg_delegate_ids {
     int64_t instruction_id, delegate_id;
     bool id_is_name; /* `delegate_id` is from opg_name() */
@@ -20,16 +19,11 @@ void opg_emit_delegate_begin_long(uint32_t name, struct opg_delegate_ids ids,
 static inline void opg_emit_delegate_begin(uint32_t name, struct opg_delegate_ids ids,
                                            const struct opg_arg *args, size_t count)
 {
-    bool has_instruction = ids.instruction_id != OPG_NO_ID, has_id = ids.delegate_id != OPG_NO_ID;
-    if (count || name >= OPG_SHORT_NAMES ||
-        (has_instruction && (uint64_t)ids.instruction_id >= OPG_SHORT_NO_INSTRUCTION) ||
-        (has_id && (ids.delegate_id <= OPG_SHORT_NO_ID || ids.delegate_id > INT32_MAX)))
+    if (count || name >= OPG_SHORT_NAMES || (uint64_t)ids.instruction_id > UINT16_MAX)
         opg_emit_delegate_begin_long(name, ids, args, count);
     else
-        opg_emit_delegate_begin_short(
-            (uint16_t)name,
-            has_instruction ? (uint16_t)ids.instruction_id : OPG_SHORT_NO_INSTRUCTION,
-            has_id ? (int32_t)ids.delegate_id : OPG_SHORT_NO_ID, ids.id_is_name);
+        opg_emit_delegate_begin_short((uint16_t)name, (uint16_t)ids.instruction_id,
+                                      (int32_t)ids.delegate_id, ids.id_is_name);
 }
 
 /* After the fact, in CLOCK_MONOTONIC nanoseconds. One that ends before it starts is untimed. */

@@ -140,7 +140,6 @@ enum opg_record_type {
 
 #define OPG_WORDS_MAX 5
 #define OPG_ARGS_MAX 64
-#define OPG_NO_ID INT64_MIN
 
 static inline size_t opg_record_words(unsigned type)
 {
@@ -164,9 +163,6 @@ static inline uint8_t opg_record_detail(enum opg_source_id source, enum opg_kind
 {
     return (uint8_t)(source << 4 | kind);
 }
-
-#define OPG_SHORT_NO_INSTRUCTION UINT16_MAX
-#define OPG_SHORT_NO_ID INT32_MIN
 
 /* The begin of a delegate's event that has small ids and no arguments. */
 struct opg_short_delegate {

@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/http.h"
@@ -25,20 +24,12 @@ static const struct opg_option options[] = {
     {"no-browser", 0, NULL, "only print the link", &no_browser},
     {0}};
 
-static struct MHD_Response *answer(void *context, const char *path)
+static bool answer(void *context, const char *path, struct opg_reply *reply)
 {
-    struct stat file;
-    int descriptor = *(int *)context;
-    if (strcmp(path, ROUTE) != 0 || fstat(descriptor, &file))
-        return NULL;
-    struct MHD_Response *response = MHD_create_response_from_fd64(
-        (uint64_t)file.st_size, fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-    if (response) {
-        MHD_add_response_header(response, "Access-Control-Allow-Origin", UI);
-        MHD_add_response_header(response, "Content-Type", "application/octet-stream");
-        MHD_add_response_header(response, "Cache-Control", "no-store");
-    }
-    return response;
+    if (strcmp(path, ROUTE) != 0)
+        return false;
+    *reply = (struct opg_reply){"application/octet-stream", UI, .file = *(int *)context};
+    return true;
 }
 
 /* The file has no name by the time this returns, so nothing is left behind. */
@@ -119,8 +110,7 @@ static int run(int count, char **operands, struct opg_error *error)
         status = opg_http_start(&server, OPG_LOOPBACK, error);
     if (!status) {
         invite(server.port);
-        opg_http_wait(-1);
-        opg_http_stop(&server);
+        opg_http_serve(&server);
     }
     if (descriptor >= 0)
         close(descriptor);

@@ -1,0 +1,195 @@
+// Turns PyTorch's RecordFunction callbacks into Opglass events. The Python package compiles this
+// against the installed torch on first use, as one unit so that torch's headers are read once.
+#include <ATen/SequenceNumber.h>
+#include <ATen/record_function.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "allocations.h"
+#include "arguments.h"
+#include "nesting.h"
+#include "opglass.h"
+
+namespace
+{
+
+using Context = std::unique_ptr<at::ObserverContext>;
+
+// What the hook adds to an operator; bench/python_bench.py measures it.
+constexpr double operator_cost_ns = 130, cost_with_inputs_ns = 700;
+
+const opg_nesting *nesting;
+std::atomic<bool> with_shapes, with_allocations;
+const uint32_t autograd_flow = opg_name("fwdbwd");
+
+// Keyed by address, which is cheaper than hashing the text, and checked, since addresses are
+// reused.
+uint32_t name_of(const at::RecordFunction &function)
+{
+    struct alignas(64) Known {
+        uint32_t name;
+        char text[60];
+    };
+    thread_local Known table[256];
+    const char *text = function.name();
+    Known &known = table[reinterpret_cast<uintptr_t>(text) * 0x9e3779b97f4a7c15u >> 56];
+    if (known.name && !std::strcmp(known.text, text))
+        return known.name;
+    size_t size = std::strlen(text);
+    uint32_t name = opg_name_sized(text, size);
+    if (size < sizeof known.text) {
+        known.name = name;
+        std::memcpy(known.text, text, size + 1);
+    }
+    return name;
+}
+
+// Autograd numbers its nodes thread by thread.
+uint64_t node_id(uint64_t thread, int64_t sequence)
+{
+    return (thread - 1) << 40 | (sequence + 1);
+}
+
+// Every operator carries the number that the next autograd node will get, so the arrow starts at
+// the innermost one during which that number was taken.
+void link_to_backward(const at::RecordFunction &function)
+{
+    thread_local int64_t last_linked = -1;
+    int64_t sequence = function.seqNr();
+    if (sequence > last_linked && static_cast<uint64_t>(sequence) < at::sequence_number::peek()) {
+        last_linked = sequence;
+        opg_flow_out(autograd_flow, node_id(function.threadId(), sequence));
+    }
+}
+
+// Asynchronous work, such as a collective, which may end on another thread.
+struct Range final : at::ObserverContext {
+    Range(uint32_t name, const Arguments &arguments)
+        : id(opg_range_start(name, arguments.data(), arguments.size()))
+    {
+    }
+    uint64_t id;
+};
+
+struct Nested final : at::ObserverContext {
+    explicit Nested(uint32_t name) : scope(nesting->enter(name, nullptr, 0))
+    {
+    }
+    opg_nested *scope;
+};
+
+template <bool with_inputs> Context begin_operator(const at::RecordFunction &function)
+{
+    Arguments arguments;
+    arguments.add_sequence(function);
+    if (function.isNcclMeta())
+        arguments.add_nccl_collective();
+    if (with_inputs && with_shapes)
+        arguments.add_shapes(function.inputs());
+    if (with_inputs && with_allocations)
+        allocations::sample_device(function.inputs());
+    if (function.isAsync())
+        return std::make_unique<Range>(name_of(function), arguments);
+    opg_op_begin(name_of(function), arguments.data(), arguments.size());
+    if (function.scope() == at::RecordScope::BACKWARD_FUNCTION && function.seqNr() >= 0)
+        opg_flow_in(autograd_flow, node_id(function.forwardThreadId(), function.seqNr()));
+    return nullptr;
+}
+
+void end_operator(const at::RecordFunction &function, at::ObserverContext *context)
+{
+    if (context)
+        return opg_range_end(static_cast<Range *>(context)->id);
+    if (function.seqNr() >= 0 && !function.forwardThreadId())
+        link_to_backward(function);
+    opg_end();
+}
+
+Context begin_annotation(const at::RecordFunction &function)
+{
+    // torch.profiler's own marker crosses the program's scopes, and has a new name at each step.
+    if (std::string_view(function.name()).rfind("ProfilerStep#", 0) == 0)
+        return nullptr;
+    if (!function.isAsync())
+        return std::make_unique<Nested>(name_of(function));
+    Arguments arguments;
+    arguments.add_host_collective(function);
+    return std::make_unique<Range>(name_of(function), arguments);
+}
+
+void end_annotation(const at::RecordFunction &, at::ObserverContext *context)
+{
+    if (auto *nested = dynamic_cast<Nested *>(context))
+        nesting->leave(nested->scope);
+    else if (context)
+        opg_range_end(static_cast<Range *>(context)->id);
+}
+
+// Held while torch's list of callbacks changes, and across fork(): a child would otherwise inherit
+// torch's own lock from the recorder's thread, locked for ever.
+std::mutex hooks_lock;
+at::CallbackHandle operator_hook, annotation_hook;
+bool operators_wanted;
+
+void apply_wish()
+{
+    if (operator_hook && operators_wanted)
+        at::reenableCallback(operator_hook);
+    else if (operator_hook)
+        at::disableCallback(operator_hook);
+}
+
+void observe(void *, int wanted)
+{
+    std::lock_guard<std::mutex> guard(hooks_lock);
+    operators_wanted = wanted;
+    apply_wish();
+}
+
+at::RecordFunctionCallback operator_callback(bool with_inputs)
+{
+    std::unordered_set<at::RecordScope> scopes;
+    for (int scope = 0; scope < static_cast<int>(at::RecordScope::NUM_SCOPES); scope++)
+        scopes.insert(static_cast<at::RecordScope>(scope));
+    scopes.erase(at::RecordScope::USER_SCOPE);
+    auto begin = with_inputs ? begin_operator<true> : begin_operator<false>;
+    return at::RecordFunctionCallback(begin, end_operator).scopes(scopes).needsInputs(with_inputs);
+}
+
+} // namespace
+
+// Operators come and go with the overhead budget. record_function() ranges are the program's own
+// scopes, so they are recorded throughout.
+extern "C" OPG_API void opg_torch_attach(const opg_nesting *table, bool shapes, bool allocations)
+{
+    static std::once_flag once;
+    std::call_once(once, [&] {
+        auto unlock = [] { hooks_lock.unlock(); };
+        pthread_atfork([] { hooks_lock.lock(); }, unlock, unlock);
+        nesting = table;
+        opg_op_source(observe, nullptr,
+                      shapes || allocations ? cost_with_inputs_ns : operator_cost_ns);
+    });
+    with_shapes = shapes;
+    with_allocations = allocations;
+    if (allocations)
+        allocations::start();
+    std::lock_guard<std::mutex> guard(hooks_lock);
+    operator_hook = at::addGlobalCallback(operator_callback(shapes || allocations));
+    annotation_hook =
+        at::addGlobalCallback(at::RecordFunctionCallback(begin_annotation, end_annotation)
+                                  .scopes({at::RecordScope::USER_SCOPE})
+                                  .needsInputs(true));
+    apply_wish();
+}
+
+extern "C" OPG_API void opg_torch_detach()
+{
+    if (with_allocations)
+        allocations::stop();
+    std::lock_guard<std::mutex> guard(hooks_lock);
+    at::removeCallback(std::exchange(operator_hook, 0));
+    at::removeCallback(std::exchange(annotation_hook, 0));
+}

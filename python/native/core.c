@@ -1,0 +1,142 @@
+/* opglass._core: libopglass for Python. python/opglass/_core.pyi has the types. */
+#include "scope.h"
+
+#include "nesting.h"
+#include "opglass_gpu.h"
+
+static PyObject *result_of(int status)
+{
+    if (!status)
+        Py_RETURN_NONE;
+    PyObject *type = status == OPG_EINVAL ? PyExc_ValueError
+                     : status == OPG_EIO  ? PyExc_OSError
+                                          : PyExc_RuntimeError;
+    return PyErr_Format(type, "%s", opg_last_error());
+}
+
+/* For calls that wait for another thread, which may want the GIL. */
+static int call_unlocked(int (*function)(void))
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = function();
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *values)
+{
+    struct opg_options options = {.size = sizeof options};
+    if (!PyArg_ParseTuple(values, "yId", &options.path, &options.mode, &options.overhead))
+        return NULL;
+    return result_of(opg_start(&options));
+}
+
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    opg_nesting.settle();
+    return result_of(call_unlocked(opg_stop));
+}
+
+static PyObject *snapshot(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return opg_is_recording() ? result_of(call_unlocked(opg_snapshot)) : Py_NewRef(Py_None);
+}
+
+static PyObject *is_recording(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyBool_FromLong(opg_is_recording());
+}
+
+static PyObject *step(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    opg_step();
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_rank(PyObject *Py_UNUSED(module), PyObject *value)
+{
+    int rank;
+    if (!PyArg_Parse(value, "i", &rank))
+        return NULL;
+    opg_set_rank(rank);
+    Py_RETURN_NONE;
+}
+
+static PyObject *note(PyObject *Py_UNUSED(module), PyObject *value)
+{
+    const char *message;
+    if (!PyArg_Parse(value, "y", &message))
+        return NULL;
+    opg_note(message);
+    Py_RETURN_NONE;
+}
+
+static PyObject *yield_gpu(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    opg_gpu_yield();
+    Py_RETURN_NONE;
+}
+
+static PyObject *reclaim_gpu(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    opg_gpu_reclaim(); /* the trace tells of a failure */
+    Py_RETURN_NONE;
+}
+
+/* The GIL guards these, and Python runs one collection at a time. */
+static uint32_t collection_name, generation_key;
+static int collecting;
+
+static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *values)
+{
+    const char *phase;
+    PyObject *info;
+    if (!PyArg_ParseTuple(values, "sO!", &phase, &PyDict_Type, &info))
+        return NULL;
+    if (collecting)
+        opg_end();
+    collecting = !strcmp(phase, "start");
+    if (collecting) {
+        PyObject *generation = PyDict_GetItemString(info, "generation");
+        struct opg_arg arg = {.key = generation_key, .type = OPG_ARG_INT};
+        arg.value.i = generation ? PyLong_AsLong(generation) : 0;
+        opg_begin_args(collection_name, &arg, 1);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"scope", (PyCFunction)(void (*)(void))opg_scope_new, METH_FASTCALL | METH_KEYWORDS,
+     "scope($module, name, **args)\n--\n\n"
+     "Times a `with` block, or each call of a decorated function."},
+    {"snapshot", snapshot, METH_NOARGS,
+     "snapshot($module)\n--\n\n"
+     "Writes the aggregates now; in flight mode, the recent past too."},
+    {"start", start, METH_VARARGS, NULL},
+    {"stop", stop, METH_NOARGS, NULL},
+    {"is_recording", is_recording, METH_NOARGS, NULL},
+    {"step", step, METH_NOARGS, NULL},
+    {"set_rank", set_rank, METH_O, NULL},
+    {"note", note, METH_O, NULL},
+    {"yield_gpu", yield_gpu, METH_NOARGS, NULL},
+    {"reclaim_gpu", reclaim_gpu, METH_NOARGS, NULL},
+    {"on_collection", on_collection, METH_VARARGS, NULL},
+    {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "opglass._core", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    collection_name = opg_name("Python garbage collection");
+    generation_key = opg_name("generation");
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+    if (opg_scope_init(module) || PyModule_AddStringConstant(module, "VERSION", opg_version()) ||
+        PyModule_AddIntConstant(module, "NESTING", (long)&opg_nesting))
+        Py_CLEAR(module);
+    return module;
+}

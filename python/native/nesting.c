@@ -1,0 +1,97 @@
+#include "nesting.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* Deeper scopes are recorded too, but trusted to nest. */
+enum {
+    DEPTH_MAX = 1024
+};
+
+struct opg_nested {
+    /* Its release pairs with the acquire in settle(), after which the owner may free it. */
+    atomic_bool left;
+};
+
+struct stack {
+    size_t depth;
+    struct opg_nested scopes[DEPTH_MAX];
+};
+
+static _Thread_local struct stack *own_stack;
+static pthread_key_t exit_key;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+
+static void settle_stack(struct stack *stack)
+{
+    while (stack->depth &&
+           atomic_load_explicit(&stack->scopes[stack->depth - 1].left, memory_order_acquire)) {
+        stack->depth--;
+        opg_end();
+    }
+}
+
+static void settle(void)
+{
+    if (own_stack)
+        settle_stack(own_stack);
+}
+
+/* A stack with open scopes outlives its thread, because another may yet leave them. */
+static void release_stack(void *context)
+{
+    struct stack *stack = context;
+    own_stack = NULL;
+    if (!stack->depth)
+        free(stack);
+}
+
+static void create_exit_key(void)
+{
+    pthread_key_create(&exit_key, release_stack);
+}
+
+static struct stack *create_stack(void)
+{
+    pthread_once(&exit_key_once, create_exit_key);
+    own_stack = calloc(1, sizeof *own_stack);
+    pthread_setspecific(exit_key, own_stack);
+    return own_stack;
+}
+
+static struct opg_nested *enter(uint32_t name, const struct opg_arg *args, size_t count)
+{
+    struct stack *stack = own_stack ? own_stack : create_stack();
+    struct opg_nested *scope = NULL;
+    if (stack)
+        settle_stack(stack);
+    if (stack && stack->depth < DEPTH_MAX) {
+        scope = &stack->scopes[stack->depth++];
+        atomic_store_explicit(&scope->left, false, memory_order_relaxed);
+    }
+    if (count)
+        opg_begin_args(name, args, count);
+    else
+        opg_begin(name);
+    return scope;
+}
+
+static void leave(struct opg_nested *scope)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    if (!scope) {
+        opg_end();
+        return;
+    }
+    struct stack *stack = own_stack;
+    bool innermost = stack && scope + 1 == stack->scopes + stack->depth;
+    if (!innermost && !atomic_flag_test_and_set(&told))
+        opg_note("a Python scope was left out of turn or on another thread, so it reads too long");
+    atomic_store_explicit(&scope->left, true, memory_order_release);
+    if (stack)
+        settle_stack(stack);
+}
+
+const struct opg_nesting opg_nesting = {enter, leave, settle};

@@ -1,0 +1,47 @@
+"""JAX's compilations and steps. Its kernels arrive through NVTX and CUPTI, without any help."""
+
+from __future__ import annotations
+
+import threading
+
+from . import _core
+from ._hooks import Hooks
+
+_PHASES = {
+    "/jax/core/compile/jaxpr_trace_duration": "JAX trace",
+    "/jax/core/compile/jaxpr_to_mlir_module_duration": "JAX lower",
+    "/jax/core/compile/backend_compile_duration": "XLA compile",
+}
+
+
+class _Compilations(threading.local):
+    """JAX reports a scalar as a phase starts, and a duration as it ends."""
+
+    def __init__(self) -> None:
+        self._open: list[_core.Scope] = []
+
+    def begin(self, event: str, _start: float, **details: object) -> None:
+        if event in _PHASES:
+            name = f"{_PHASES[event]}: {details.get('fun_name')}"
+            self._open.append(_core.scope(name).__enter__())
+
+    def end(self, event: str, _seconds: float, **_details: object) -> None:
+        if event in _PHASES and self._open:
+            self._open.pop().__exit__()
+
+
+def attach(hooks: Hooks) -> None:
+    import jax.monitoring
+    import jax.profiler
+
+    # jax.profiler.trace() calls the private module's functions.
+    for module in jax.profiler, jax._src.profiler:
+        hooks.share_gpu(module, "start_trace", "stop_trace")
+
+    monitoring, compilations = jax.monitoring, _Compilations()
+    forget_begin = monitoring.unregister_scalar_listener
+    forget_end = monitoring.unregister_event_duration_listener
+    monitoring.register_scalar_listener(compilations.begin)
+    hooks.callback(forget_begin, compilations.begin)
+    monitoring.register_event_duration_secs_listener(compilations.end)
+    hooks.callback(forget_end, compilations.end)

@@ -1,0 +1,75 @@
+"""Starting and stopping a recording, and attaching to the program while it lasts."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import os
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+from . import _core, _jax, _torch
+from ._hooks import Hooks
+from ._steps import steps
+from ._trace import Trace
+
+_MODES = ("timeline", "aggregate", "flight")
+
+
+@contextlib.contextmanager
+def record(
+    path: str | os.PathLike[str],
+    *,
+    mode: Literal["timeline", "aggregate", "flight"] = "timeline",
+    overhead: float | Literal["off"] | None = None,
+    shapes: bool = False,
+    modules: bool = False,
+    allocations: bool = False,
+) -> Iterator[Trace]:
+    """Records a `with` block into a file, and gives the trace to read afterwards.
+
+    The options are those of `opglass record`, with `overhead` as a share: 0.01 is 1%. Under that
+    command the block is part of its recording, and no file is written here.
+    """
+    if mode not in _MODES:
+        raise ValueError(f"mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    options = {"shapes": shapes, "modules": modules, "allocations": allocations}
+    joined = _core.is_recording()
+    _core.start(os.fsencode(path), _MODES.index(mode), _budget(overhead))
+    with Hooks() as hooks:
+        hooks.callback(_core.stop)
+        if not joined:
+            _attach(hooks, [option for option, wanted in options.items() if wanted])
+        yield Trace(path)
+
+
+def join_running_recording() -> None:
+    """Attaches until the program ends, if it is being recorded from outside."""
+    if _core.is_recording():
+        hooks = Hooks()
+        atexit.register(hooks.close)
+        _attach(hooks, os.environ.get("OPGLASS_TORCH", "").split(","))
+
+
+def _budget(overhead: float | str | None) -> float:
+    if overhead is None:
+        return 0
+    if overhead == "off":
+        return -1
+    if isinstance(overhead, str) or not 0 < overhead < 1:
+        raise ValueError(f'overhead must be a share between 0 and 1 or "off", not {overhead!r}')
+    return overhead
+
+
+def _attach(hooks: Hooks, torch_options: Collection[str]) -> None:
+    steps.reset()
+    gc.callbacks.append(_core.on_collection)
+    hooks.callback(_stop_watching_collections)
+    hooks.when_imported("torch", lambda: _torch.attach(hooks, torch_options))
+    hooks.when_imported("jax", lambda: _jax.attach(hooks))
+
+
+def _stop_watching_collections() -> None:
+    with contextlib.suppress(ValueError):
+        gc.callbacks.remove(_core.on_collection)

@@ -1,0 +1,138 @@
+"""PyTorch's operators, steps, modules, compilations and rank."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import warnings
+import weakref
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from . import _core
+from ._hooks import Hooks
+from ._steps import steps
+
+
+def attach(hooks: Hooks, options: Collection[str]) -> None:
+    """Each part stands alone, so that a change in PyTorch costs only that part."""
+    import torch
+
+    hooks.attempt(
+        "PyTorch's operators are not recorded", lambda: _operators(hooks, torch, options)
+    )
+    hooks.attempt("PyTorch's steps are not recorded", lambda: _steps(hooks, torch))
+    hooks.attempt("PyTorch's rank is not recorded", lambda: _rank(hooks, torch))
+    if "modules" in options:
+        hooks.attempt("PyTorch's modules are not recorded", lambda: _modules(hooks, torch))
+    hooks.when_imported("torch._dynamo", lambda: _compilations(hooks, torch))
+    hooks.share_gpu(torch.autograd.profiler, "_prepare_profiler", "_disable_profiler")
+
+
+def _operators(hooks: Hooks, torch: Any, options: Collection[str]) -> None:
+    from . import _torch_adapter
+
+    adapter = _torch_adapter.load(torch)
+    adapter.opg_torch_attach(_core.NESTING, "shapes" in options, "allocations" in options)
+    hooks.callback(adapter.opg_torch_detach)
+
+
+def _steps(hooks: Hooks, torch: Any) -> None:
+    from torch.optim.optimizer import (
+        register_optimizer_step_post_hook,
+        register_optimizer_step_pre_hook,
+    )
+
+    is_compiling = torch.compiler.is_compiling
+    begun = False  # a step that calls another, as a subclass's or a wrapper's does, counts once
+
+    def before(*_: object) -> None:
+        nonlocal begun
+        if not is_compiling():
+            begun = True
+
+    def after(optimiser: object, *_: object) -> None:
+        nonlocal begun
+        if not is_compiling() and begun:
+            begun = False
+            steps.optimiser_stepped(id(optimiser))
+
+    hooks.enter_context(register_optimizer_step_pre_hook(before))
+    hooks.enter_context(register_optimizer_step_post_hook(after))
+
+
+def _rank(hooks: Hooks, torch: Any) -> None:
+    distributed = torch.distributed
+
+    def note_rank() -> None:
+        if distributed.is_initialized():
+            _core.set_rank(distributed.get_rank())
+
+    @contextlib.contextmanager
+    def then_note_rank() -> Iterator[None]:
+        yield
+        note_rank()
+
+    if distributed.is_available():
+        note_rank()
+        # init_process_group() calls this, under whatever name the program imported it.
+        hooks.around(distributed.distributed_c10d, "_update_default_pg", then_note_rank)
+
+
+def _compilations(hooks: Hooks, torch: Any) -> None:
+    handler, scope = torch._dynamo.callback_handler, _core.scope("torch.compile: compiling")
+
+    def begin(*_: object) -> None:
+        scope.__enter__()
+
+    def end(*_: object) -> None:
+        scope.__exit__()
+
+    handler.register_start_callback(begin)
+    handler.register_end_callback(end)
+
+    @hooks.callback
+    def remove() -> None:
+        with contextlib.suppress(ValueError):  # torch.compiler.reset() has removed them
+            handler.remove_start_callback(begin)
+            handler.remove_end_callback(end)
+
+
+class _ModuleCalls(threading.local):
+    """A scope for each call of a module, named by its path from the outermost one."""
+
+    def __init__(self, paths: weakref.WeakKeyDictionary[Any, str]) -> None:
+        self._paths = paths
+        self._open: list[tuple[object, _core.Scope]] = []
+
+    def begin(self, module: Any) -> None:
+        if module not in self._paths:
+            for path, inner in module.named_modules(prefix=type(module).__name__):
+                self._paths[inner] = path
+        self._open.append((module, _core.scope(self._paths[module]).__enter__()))
+
+    def end(self, module: object) -> None:
+        if self._open and self._open[-1][0] is module:
+            self._open.pop()[1].__exit__()
+
+    def end_all(self) -> None:
+        while self._open:
+            self._open.pop()[1].__exit__()
+
+
+def _modules(hooks: Hooks, torch: Any) -> None:
+    calls, is_compiling = _ModuleCalls(weakref.WeakKeyDictionary()), torch.compiler.is_compiling
+
+    def before(module: object, *_: object) -> None:
+        if not is_compiling():
+            calls.begin(module)
+
+    def after(module: object, *_: object) -> None:
+        if not is_compiling():
+            calls.end(module)
+
+    warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
+    hooks.callback(calls.end_all)  # KeyboardInterrupt skips the second hook
+    registry = torch.nn.modules.module
+    hooks.enter_context(registry.register_module_forward_hook(after, always_call=True))
+    hooks.enter_context(registry.register_module_forward_pre_hook(before))

@@ -1,0 +1,165 @@
+/* What flight mode captured, and why. collector/capture.c writes the records. */
+#include <inttypes.h>
+
+#include "cli/section.h"
+#include "formats/json/value.h"
+
+struct capture {
+    uint32_t process;
+    int64_t until_ns;
+    struct opg_buffer text;
+    struct opg_token record;
+};
+
+struct captures {
+    struct capture *items;
+    size_t count, capacity;
+};
+
+static int64_t number(struct opg_token record, const char *key)
+{
+    return opg_token_int(opg_token_member(record, key), -1);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    return OPG_COMPARE(((const struct capture *)a)->until_ns,
+                       ((const struct capture *)b)->until_ns);
+}
+
+static int gather(const struct opg_catalog *catalog, struct captures *captures,
+                  struct opg_error *error)
+{
+    *captures = (struct captures){0};
+    for (size_t i = 0; i < catalog->properties.count; i++) {
+        const struct opg_property *property = &catalog->properties.items[i];
+        if (property->owner != OPG_OWNER_PROCESS || property->attr.type != OPG_ARG_JSON ||
+            strncmp(opg_catalog_text(catalog, property->attr.key).data, "capture ", 8) != 0)
+            continue;
+        struct opg_text text = opg_catalog_text(catalog, (uint32_t)property->attr.u);
+        struct capture capture = {.process = property->index};
+        opg_put(&capture.text, text.data, text.size);
+        opg_put(&capture.text, OPG_JSON_PADDING, sizeof OPG_JSON_PADDING);
+        const char *padded = (const char *)capture.text.data;
+        if (!capture.text.failed)
+            capture.record =
+                opg_scan_any(&(struct opg_scanner){padded, padded + text.size, 0, false});
+        bool is_record = capture.record.type == OPG_TOKEN_OBJECT, failed = capture.text.failed;
+        capture.until_ns = is_record ? number(capture.record, "until_ns") : 0;
+        if (is_record && OPG_VEC_PUSH(*captures, capture))
+            continue;
+        opg_buffer_free(&capture.text);
+        if (is_record || failed)
+            return opg_fail_memory(error);
+    }
+    OPG_VEC_SORT(*captures, earliest_first);
+    return 0;
+}
+
+static void free_captures(struct captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        opg_buffer_free(&captures->items[i].text);
+    free(captures->items);
+}
+
+/* One line for each thread. */
+static void print_scopes(struct opg_token scopes, const char *lead, const char *separator,
+                         struct opg_page *page)
+{
+    struct opg_buffer line = {0};
+    int64_t tid = -1;
+    if (scopes.type != OPG_TOKEN_ARRAY)
+        return;
+    for (struct opg_scanner scan = opg_scan_inside(scopes);;) {
+        bool more = opg_scan_element(&scan);
+        struct opg_token scope = more ? opg_scan_value(&scan) : (struct opg_token){0};
+        if (line.size && (!more || number(scope, "tid") != tid)) {
+            opg_page_line(page, OPG_STYLE_PLAIN, "    %s thread %" PRId64 ": %s", lead, tid,
+                          opg_buffer_text(&line));
+            line.size = 0;
+        }
+        if (!more)
+            break;
+        tid = number(scope, "tid");
+        opg_put_text(&line, line.size ? separator : "");
+        opg_put_token_text(&line, opg_token_member(scope, "name"));
+    }
+    opg_buffer_free(&line);
+}
+
+static void describe_cause(struct opg_token record, struct opg_buffer *out)
+{
+    struct opg_token cause = opg_token_member(record, "cause");
+    int64_t step = number(record, "step");
+    struct opg_shown length = opg_show_ns(number(record, "duration_ns"));
+    if (opg_token_is(cause, "slow_step"))
+        opg_put_format(out, "step %" PRId64 " took %s against the usual %s; see --steps %" PRId64,
+                       step, length.text, opg_show_ns(number(record, "usual_ns")).text, step);
+    else if (opg_token_is(cause, "hang"))
+        opg_put_format(out, "a hang: step %" PRId64 " had not ended after %s", step, length.text);
+    else if (opg_token_is(cause, "follow_up"))
+        opg_put_text(out, "the steps after the slow one, observed in full");
+    else
+        opg_put_text(out, opg_token_is(cause, "crash") ? "a crash" : "a snapshot was asked for");
+    if (opg_token_is(cause, "slow_step") &&
+        opg_token_is(opg_token_member(record, "partly_observed"), "true"))
+        opg_put_text(out, ". The overhead budget had paused a source during it");
+    if (number(record, "skipped") > 0)
+        opg_put_format(out, ". The rate limit skipped %" PRId64 " before it",
+                       number(record, "skipped"));
+}
+
+static int captures_text(const struct opg_report *report, struct opg_page *page,
+                         struct opg_error *error)
+{
+    struct captures captures;
+    int status = gather(report->catalog, &captures, error);
+    size_t first = captures.count - OPG_MIN(captures.count, report->top);
+    if (captures.count) {
+        opg_page_gap(page);
+        opg_page_line(page, OPG_STYLE_HEADING, "Captures");
+    }
+    for (size_t i = first; i < captures.count; i++) {
+        const struct capture *capture = &captures.items[i];
+        struct opg_buffer cause = {0};
+        describe_cause(capture->record, &cause);
+        opg_page_line(page, OPG_STYLE_PLAIN, "  At %s, %s: %s.",
+                      opg_show_ns(opg_add_ns(capture->until_ns, -report->summary->first_ns)).text,
+                      opg_show_process(report->catalog, capture->process).text,
+                      opg_buffer_text(&cause));
+        opg_buffer_free(&cause);
+        print_scopes(opg_token_member(capture->record, "open_scopes"), "open on", " > ", page);
+        print_scopes(opg_token_member(capture->record, "outstanding"), "GPU work still out from",
+                     ", ", page);
+    }
+    opg_page_more(page, report, captures.count);
+    free_captures(&captures);
+    return status;
+}
+
+static int captures_json(const struct opg_report *report, struct opg_json *json,
+                         struct opg_error *error)
+{
+    struct captures captures;
+    int status = gather(report->catalog, &captures, error);
+    opg_json_open(json, "captures", '[');
+    for (size_t i = 0; i < captures.count; i++) {
+        opg_json_open(json, NULL, '{');
+        opg_json_process(json, report->catalog, captures.items[i].process);
+        struct opg_scanner scan = opg_scan_inside(captures.items[i].record);
+        for (struct opg_token key; opg_scan_member(&scan, &key);) {
+            opg_json_key(json, NULL);
+            opg_put_token_json(json->out, key);
+            opg_put_byte(json->out, ':');
+            opg_put_token_json(json->out, opg_scan_value(&scan));
+        }
+        opg_json_close(json, '}');
+    }
+    opg_json_close(json, ']');
+    free_captures(&captures);
+    return status;
+}
+
+const struct opg_section opg_section_captures = {
+    .order = 6, .text = captures_text, .json = captures_json};
