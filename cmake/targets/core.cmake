@@ -35,6 +35,9 @@ opg_sources(section_files src/cli/sections)
 opg_registry(sections section cli/section.h ${section_files})
 add_library(opg_cli STATIC ${files} ${verbs} ${sections})
 target_link_libraries(opg_cli PUBLIC opg_analysis)
+set(page ${PROJECT_SOURCE_DIR}/src/cli/report.html)
+set_source_files_properties(src/cli/sections/html.c PROPERTIES OBJECT_DEPENDS ${page}
+                            COMPILE_DEFINITIONS OPG_REPORT_PAGE="${page}")
 
 add_executable(opglass_command src/cli/main.c)
 set_target_properties(opglass_command PROPERTIES OUTPUT_NAME opglass)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -125,6 +126,21 @@ int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct o
         *trace = NULL;
     }
     return status;
+}
+
+int opg_refuse_own_input(const struct opg_trace *trace, const char *destination,
+                         struct opg_error *error)
+{
+    const struct opg_paths *files = opg_trace_files(trace);
+    struct stat output, input;
+    if (stat(destination, &output) || !S_ISREG(output.st_mode))
+        return 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (!stat(files->items[i], &input) && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return opg_fail(error, OPG_EINVAL, "%s is an input too; write to another file",
+                            destination);
+    return 0;
 }
 
 const char *opg_cli_etrecord(void)

@@ -11,6 +11,9 @@ extern const struct opg_option opg_trace_options[];
 /* Fails with advice when `count` is 0. Safe on several threads; only the first shows progress. */
 int opg_cli_open(int count, char *const *paths, enum opg_detail detail, struct opg_trace **trace,
                  struct opg_error *error);
+/* Fails if writing to `destination` would replace a file of the trace. */
+int opg_refuse_own_input(const struct opg_trace *trace, const char *destination,
+                         struct opg_error *error);
 /* The path given with --etrecord, or NULL. */
 const char *opg_cli_etrecord(void);
 

@@ -1,5 +1,7 @@
 #include "cli/section.h"
 
+#include "analysis/statistics.h"
+
 enum {
     DEFAULT_TOP = 15,
     BRIEF_TOP = 5
@@ -9,7 +11,9 @@ int opg_report_prepare(struct opg_report *report, struct opg_trace *trace, struc
 {
     *report = (struct opg_report){
         .trace = trace, .catalog = opg_trace_catalog(trace), .top = DEFAULT_TOP};
-    return opg_trace_summary(trace, &report->summary, error);
+    int status = opg_analyse(trace, &report->analysis, error);
+    report->summary = report->analysis.summary;
+    return status;
 }
 
 /* The section after `previous`, or the first for NULL. Equals keep the build's order. */
@@ -77,6 +81,19 @@ void opg_json_stats(struct opg_json *json, const struct opg_stats *stats)
     opg_json_int(json, "p50_ns", opg_stats_quantile(stats, 0.5));
     opg_json_int(json, "p99_ns", opg_stats_quantile(stats, 0.99));
     opg_json_int(json, "max_ns", stats->count ? stats->max_ns : 0);
+}
+
+void opg_json_ns(struct opg_json *json, const char *key, double nanoseconds)
+{
+    opg_json_int(json, key, opg_whole_ns(nanoseconds));
+}
+
+void opg_json_moment(struct opg_json *json, const struct opg_moment *moment)
+{
+    if (moment->step != OPG_NO_STEP)
+        opg_json_int(json, "step", moment->step);
+    opg_json_int(json, "start_ns", moment->range.start);
+    opg_json_int(json, "duration_ns", moment->range.end - moment->range.start);
 }
 
 void opg_page_more(struct opg_page *page, const struct opg_report *report, size_t rows)

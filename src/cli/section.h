@@ -3,6 +3,7 @@
 #ifndef OPG_CLI_SECTION_H
 #define OPG_CLI_SECTION_H
 
+#include "analysis/analysis.h"
 #include "cli/table.h"
 #include "cli/verb.h"
 #include "formats/trace.h"
@@ -20,6 +21,7 @@ struct opg_report {
     struct opg_trace *trace;
     const struct opg_catalog *catalog;
     const struct opg_summary *summary;
+    struct opg_analysis analysis;
     size_t top; /* rows a table, in text; JSON lists every row */
     enum opg_sort sort;
     bool brief; /* the one screen that ends `record` */
@@ -27,7 +29,7 @@ struct opg_report {
 
 /* Any function may be NULL. */
 struct opg_section {
-    int order; /* health 0, steps 10, scopes to API calls 30, devices 50 */
+    int order; /* health 0, steps 10, scopes to API calls 30, devices 50, findings 90 */
     const struct opg_option *options;
     /* Starts with opg_page_gap(), if it has anything to say. */
     int (*text)(const struct opg_report *report, struct opg_page *page, struct opg_error *error);
@@ -40,7 +42,7 @@ struct opg_section {
 /* Ends with NULL. */
 extern const struct opg_section *const opg_sections[];
 
-/* Summarises the trace, and sets the defaults. */
+/* Summarises and analyses the trace, and sets the defaults. Free the analysis afterwards. */
 int opg_report_prepare(struct opg_report *report, struct opg_trace *trace, struct opg_error *error);
 int opg_report_text(const struct opg_report *report, struct opg_page *page,
                     struct opg_error *error);
@@ -53,11 +55,18 @@ struct opg_shown opg_show_process(const struct opg_catalog *catalog, uint32_t pr
 void opg_json_process(struct opg_json *json, const struct opg_catalog *catalog, uint32_t process);
 /* Adds "count", "total_ns", "min_ns", "p50_ns", "p99_ns" and "max_ns". */
 void opg_json_stats(struct opg_json *json, const struct opg_stats *stats);
+/* Adds a time that was scaled or averaged, in whole nanoseconds. */
+void opg_json_ns(struct opg_json *json, const char *key, double nanoseconds);
+/* Adds "step" where there is one, and "start_ns" and "duration_ns". */
+void opg_json_moment(struct opg_json *json, const struct opg_moment *moment);
+/* Adds "breakdown". */
+void opg_json_breakdown(struct opg_json *json, const struct opg_report *report, bool with_ranks);
 /* Under a table of `rows`: says how many --top left out. */
 void opg_page_more(struct opg_page *page, const struct opg_report *report, size_t rows);
 
 /* The verdict on completeness, for any verb's answer to open with. */
 extern const struct opg_section opg_section_health;
+extern const struct opg_section opg_section_findings;
 /* These need only the summary. */
 extern const struct opg_section opg_section_steps, opg_section_names, opg_section_devices;
 

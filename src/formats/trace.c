@@ -52,6 +52,11 @@ const struct opg_paths *opg_trace_files(const struct opg_trace *trace)
     return &trace->files;
 }
 
+bool opg_trace_is_cut_by_name(const struct opg_trace *trace)
+{
+    return trace->filter.by_name;
+}
+
 int opg_trace_shift(struct opg_trace *trace, uint32_t process, int64_t offset_ns,
                     struct opg_error *error)
 {

@@ -38,6 +38,7 @@ struct opg_cut {
 /* Narrows every later replay. At most once, and before any shift. */
 int opg_trace_cut(struct opg_trace *trace, const struct opg_cut *cut, struct opg_error *error);
 
+bool opg_trace_is_cut_by_name(const struct opg_trace *trace);
 /* Moves a process's times by this much more, in later replays and in the steps and the summary
  * already given out. */
 int opg_trace_shift(struct opg_trace *trace, uint32_t process, int64_t offset_ns,

@@ -1,8 +1,7 @@
 #include <stdio.h>
-#include <sys/stat.h>
 
+#include "analysis/clocks.h"
 #include "cli/open.h"
-#include "cli/ranks.h"
 
 static const char *destination, *to, *exact_times, *allocations;
 
@@ -43,19 +42,6 @@ static int choose_format(const struct opg_format **chosen, struct opg_error *err
     return *chosen ? 0 : OPG_EINVAL;
 }
 
-static int refuse_own_input(const struct opg_paths *files, struct opg_error *error)
-{
-    struct stat output, input;
-    if (stat(destination, &output) || !S_ISREG(output.st_mode))
-        return 0;
-    for (size_t i = 0; i < files->count; i++)
-        if (!stat(files->items[i], &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return opg_fail(error, OPG_EINVAL, "%s is an input too; write to another file",
-                            destination);
-    return 0;
-}
-
 static int run(int count, char **operands, struct opg_error *error)
 {
     if (!destination)
@@ -69,9 +55,9 @@ static int run(int count, char **operands, struct opg_error *error)
     struct opg_write_options how = {.exact_times = exact_times, .allocations = allocations};
     status = opg_cli_open(count, operands, OPG_DETAIL_ALL, &trace, error);
     if (!status)
-        status = refuse_own_input(opg_trace_files(trace), error);
+        status = opg_refuse_own_input(trace, destination, error);
     if (!status)
-        status = opg_cli_align(trace, error);
+        status = opg_align_trace(trace, error);
     if (!status)
         status = opg_output_open(destination, &output, error);
     if (!status)

@@ -88,13 +88,14 @@ static int print_report(const char *path, struct opg_page *page, struct opg_erro
     if (stat(path, &file) || !S_ISREG(file.st_mode) || !file.st_size)
         return 0;
     struct opg_trace *trace;
-    struct opg_report report;
+    struct opg_report report = {0};
     int status = opg_cli_open(1, (char *const *)&path, OPG_DETAIL_KNOWN, &trace, error);
     if (!status)
         status = opg_report_prepare(&report, trace, error);
     report.brief = true;
     if (!status)
         status = opg_report_text(&report, page, error);
+    opg_analysis_free(&report.analysis);
     opg_trace_close(trace);
     opg_page_gap(page);
     opg_page_line(page, OPG_STYLE_PLAIN, "Wrote %s (%s). Next: `opglass report` or `opglass view`.",

@@ -44,7 +44,7 @@ static int run(int count, char **operands, struct opg_error *error)
     if (top && !opg_parse_count(top, &rows))
         return opg_fail(error, OPG_EINVAL, "--top takes a number of rows, not '%s'", top);
     struct opg_trace *trace = NULL;
-    struct opg_report report;
+    struct opg_report report = {0};
     int status = parse_sort(&order, error);
     if (!status)
         status = opg_cli_open(count, operands, OPG_DETAIL_KNOWN, &trace, error);
@@ -56,6 +56,7 @@ static int run(int count, char **operands, struct opg_error *error)
             report.top = rows ? rows : SIZE_MAX;
         status = print(&report, error);
     }
+    opg_analysis_free(&report.analysis);
     opg_trace_close(trace);
     return status;
 }
@@ -66,7 +67,7 @@ const struct opg_verb opg_verb_report = {
     .usage = "[OPTION]... FILE...",
     .examples = "  opglass report run.opg\n"
                 "  opglass report --steps 10:12 --sort self --top 30 trace.json.gz\n"
-                "  opglass report --json traces/\n",
+                "  opglass report --html report.html traces/\n",
     .options = options,
     .reads_traces = true,
     .prints_sections = true,

@@ -4,9 +4,9 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include "analysis/clocks.h"
 #include "cli/http.h"
 #include "cli/open.h"
-#include "cli/ranks.h"
 #include "cli/table.h"
 #include "formats/perfetto/writer.h"
 
@@ -42,7 +42,7 @@ static int export_timeline(int count, char **operands, int *descriptor, struct o
     struct opg_output *output = NULL;
     int status = opg_cli_open(count, operands, OPG_DETAIL_ALL, &trace, error);
     if (!status)
-        status = opg_cli_align(trace, error);
+        status = opg_align_trace(trace, error);
     if (!status && !mkdtemp(folder))
         status = opg_fail(error, OPG_EIO, "cannot make %s: %m", folder);
     if (status) {

@@ -1,0 +1,107 @@
+#include "analysis/diff.h"
+
+#include <math.h>
+
+#include "analysis/statistics.h"
+#include "analysis/steps.h"
+#include "base/text.h"
+
+static const double FALSE_ALARM_CHANCE = 0.05; /* for the step, and for all the rows together */
+static const double LEAST_ROW_CHANGE = 0.02;
+
+const char *opg_verdict_name(enum opg_verdict verdict)
+{
+    static const char *const names[] = {"unsure", "same", "slower", "faster", "new", "vanished"};
+    return names[verdict];
+}
+
+static void judge(struct opg_change *change, struct opg_measure base, struct opg_measure new,
+                  double chance, double least_share)
+{
+    double freedom = fmin(base.freedom, new.freedom), difference = new.value - base.value;
+    change->base_ns = base.value;
+    change->new_ns = new.value;
+    if (freedom < OPG_STEPS_TO_COMPARE - 1)
+        return;
+    change->margin_ns = opg_interval_width(chance, freedom) * sqrt(base.variance + new.variance);
+    if (fabs(difference) <= fmax(change->margin_ns, least_share * base.value))
+        change->verdict = OPG_VERDICT_SAME;
+    else
+        change->verdict = difference > 0 ? OPG_VERDICT_SLOWER : OPG_VERDICT_FASTER;
+}
+
+static const struct opg_cost *find(const struct opg_profile *profile, enum opg_group group,
+                                   struct opg_text name)
+{
+    uint32_t id = opg_intern_find(&profile->catalog->strings, name.data, name.size);
+    const uint32_t *index = opg_map_find(&profile->index, group, id);
+    return index ? &profile->costs.items[*index] : NULL;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct opg_change *first = a, *second = b;
+    int order =
+        OPG_COMPARE(fabs(second->new_ns - second->base_ns), fabs(first->new_ns - first->base_ns));
+    return order ? order : strcmp(first->name.data, second->name.data);
+}
+
+static bool compare_rows(struct opg_diff *diff)
+{
+    double chance = FALSE_ALARM_CHANCE / fmax((double)diff->base.costs.count, 1);
+    bool ok = true;
+    for (size_t i = 0; ok && i < diff->base.costs.count; i++) {
+        const struct opg_cost *base = &diff->base.costs.items[i];
+        struct opg_change change = {.group = base->group,
+                                    .name = opg_catalog_text(diff->base.catalog, base->name),
+                                    .base_ns = base->ns.value,
+                                    .base_count = base->count};
+        const struct opg_cost *new = find(&diff->new, base->group, change.name);
+        if (new) {
+            change.new_count = new->count;
+            judge(&change, base->ns, new->ns, chance, LEAST_ROW_CHANGE);
+        } else {
+            change.verdict = OPG_VERDICT_VANISHED;
+        }
+        ok = OPG_VEC_PUSH(diff->rows, change);
+    }
+    for (size_t i = 0; ok && i < diff->new.costs.count; i++) {
+        const struct opg_cost *new = &diff->new.costs.items[i];
+        struct opg_change change = {.group = new->group,
+                                    .name = opg_catalog_text(diff->new.catalog, new->name),
+                                    .verdict = OPG_VERDICT_NEW,
+                                    .new_ns = new->ns.value,
+                                    .new_count = new->count};
+        ok = find(&diff->base, new->group, change.name) || OPG_VEC_PUSH(diff->rows, change);
+    }
+    OPG_VEC_SORT(diff->rows, largest_first);
+    return ok;
+}
+
+int opg_compare(struct opg_trace *base, struct opg_trace *new, struct opg_diff *diff,
+                struct opg_error *error)
+{
+    struct opg_analysis before = {0}, after = {0};
+    *diff = (struct opg_diff){.step = {.name = opg_text_of("step")}};
+    int status = opg_analyse_steps(base, &before, error);
+    if (!status)
+        status = opg_analyse_steps(new, &after, error);
+    diff->per_step = opg_steady_steps(&before) && opg_steady_steps(&after);
+    if (!status)
+        status = opg_measure_profile(&before, diff->per_step, &diff->base, error);
+    if (!status)
+        status = opg_measure_profile(&after, diff->per_step, &diff->new, error);
+    opg_analysis_free(&before);
+    opg_analysis_free(&after);
+    if (status)
+        return status;
+    judge(&diff->step, diff->base.step_ns, diff->new.step_ns, FALSE_ALARM_CHANCE, 0);
+    return compare_rows(diff) ? 0 : opg_fail_memory(error);
+}
+
+void opg_diff_free(struct opg_diff *diff)
+{
+    opg_profile_free(&diff->base);
+    opg_profile_free(&diff->new);
+    OPG_VEC_FREE(diff->rows);
+}

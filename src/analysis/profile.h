@@ -1,0 +1,42 @@
+/* One side of a comparison: what each name costs a step, and how sure that figure is. */
+#ifndef OPG_ANALYSIS_PROFILE_H
+#define OPG_ANALYSIS_PROFILE_H
+
+#include "analysis/analysis.h"
+
+enum opg_group {
+    OPG_GROUP_SCOPES,
+    OPG_GROUP_KERNELS,
+    OPG_GROUP_TRANSFERS,
+    OPG_GROUP_COUNT
+};
+
+/* A mean or a median, its squared standard error, and the degrees of freedom behind that. */
+struct opg_measure {
+    double value, variance, freedom;
+};
+
+struct opg_cost {
+    enum opg_group group;
+    uint32_t name;
+    double count; /* these are by the step, or for the whole run if `per_step` is false */
+    struct opg_measure ns;
+};
+
+struct opg_profile {
+    const struct opg_catalog *catalog;
+    size_t steps; /* steady ones, of one worker */
+    bool inferred;
+    struct opg_measure step_ns; /* their median */
+    OPG_VEC(struct opg_cost) costs;
+    struct opg_map index; /* from group and name */
+};
+
+/* Needs opg_analyse_steps(). Free the profile even when this fails. */
+int opg_measure_profile(const struct opg_analysis *analysis, bool per_step,
+                        struct opg_profile *profile, struct opg_error *error);
+void opg_profile_free(struct opg_profile *profile);
+/* The most steady steps that any worker has. */
+size_t opg_steady_steps(const struct opg_analysis *analysis);
+
+#endif

@@ -1,0 +1,25 @@
+/* Estimates that a few wild values do not move. */
+#ifndef OPG_ANALYSIS_STATISTICS_H
+#define OPG_ANALYSIS_STATISTICS_H
+
+#include <stdint.h>
+
+#include "base/vec.h"
+
+struct opg_sample {
+    double *items;
+    size_t count, capacity;
+};
+
+/* Sorts the sample. These give 0 for an empty one. */
+double opg_median(struct opg_sample *sample);
+/* Of a sorted sample, interpolated. */
+double opg_quantile(const struct opg_sample *sorted, double quantile);
+/* The standard error of a sorted sample's median, from the values on either side of it. */
+double opg_median_error(const struct opg_sample *sorted);
+/* How many standard errors an interval needs to miss with this chance, by Student's t. */
+double opg_interval_width(double chance, double degrees_of_freedom);
+/* Rounds, and saturates. */
+int64_t opg_whole_ns(double nanoseconds);
+
+#endif

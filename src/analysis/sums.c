@@ -1,0 +1,58 @@
+/* The charges that aggregates alone can support: input waits, collections and pageable copies. */
+#include <math.h>
+
+#include "analysis/idle.h"
+
+static enum opg_role role_of(const struct opg_analysis *analysis, const struct opg_row *row)
+{
+    return opg_role_of(row->key.kind, opg_catalog_text(analysis->catalog, row->key.name).data);
+}
+
+static bool is_outermost(const struct opg_analysis *analysis, const struct opg_row *row,
+                         enum opg_role role)
+{
+    for (uint32_t above = row->key.parent; above != OPG_NONE;) {
+        row = &analysis->summary->rows.items[above];
+        if (role_of(analysis, row) == role)
+            return false;
+        above = row->key.parent;
+    }
+    return true;
+}
+
+void opg_estimate_charges(struct opg_analysis *analysis)
+{
+    double share = 1 / (double)analysis->workers.count, idle_ns = 0;
+    double coverage = opg_source_coverage(&analysis->catalog->health.sources[OPG_SOURCE_DEVICE]);
+    for (size_t i = 0; i < analysis->workers.count; i++) {
+        const struct opg_worker *worker = &analysis->workers.items[i];
+        analysis->judged_ns += share * worker->steady_ns;
+        analysis->judged_steps += share * (double)worker->steady_count;
+        double busy_ns = worker->use ? (double)worker->use->busy_ns / fmax(coverage, 1e-9) : 0;
+        idle_ns += share * fmax(worker->steady_ns - busy_ns, 0);
+    }
+    struct opg_map index = {0};
+    for (size_t i = 0; i < analysis->summary->rows.count; i++) {
+        const struct opg_row *row = &analysis->summary->rows.items[i];
+        if ((double)row->stats.total_ns * share < analysis->judged_ns / 1000)
+            continue;
+        enum opg_role role = role_of(analysis, row);
+        /* The median keeps warm-up out, as the steady steps do. */
+        double typical_ns = (double)opg_stats_quantile(&row->stats, 0.5);
+        struct opg_charge charge = {.scope = row->key.name,
+                                    .count = share * (double)row->stats.count,
+                                    .worst = {.step = OPG_NO_STEP}};
+        charge.ns = fmin(typical_ns * charge.count, idle_ns);
+        if (role == OPG_ROLE_PAGEABLE && typical_ns >= OPG_BULK_COPY_NS) {
+            charge.cause = OPG_CAUSE_PAGEABLE;
+            charge.ns = typical_ns * charge.count;
+        } else if ((role == OPG_ROLE_LOADING || role == OPG_ROLE_GC) &&
+                   is_outermost(analysis, row, role)) {
+            charge.cause = role == OPG_ROLE_GC ? OPG_CAUSE_GC : OPG_CAUSE_LOADING;
+        } else {
+            continue;
+        }
+        opg_add_charge(analysis, &index, &charge);
+    }
+    opg_map_free(&index);
+}
