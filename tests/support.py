@@ -1,8 +1,12 @@
 """What the command's tests share."""
 
+import contextlib
+import http.client
 import json
 import os
+import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +14,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OPGLASS_BUILD", ROOT / "build"))
 OPGLASS = BUILD / "bin" / "opglass"
+EVENTS = BUILD / "tests" / "programs" / "events"
+FAULTS = BUILD / "tests" / "programs" / "faults"
 SHARED = ROOT.parent / "shared"
 SANITIZED = "OPGLASS_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
@@ -40,3 +46,87 @@ def shared(path):
     if not (SHARED / path).exists():
         pytest.skip(f"../shared/{path} is not here")
     return SHARED / path
+
+
+def sql(*arguments):
+    return json.loads(opglass("sql", "--json", *arguments).stdout)
+
+
+def counts(rows):
+    return {row["name"]: row["count"] for row in rows}
+
+
+def record(folder, *command, flags=(), status=0, **options):
+    """Records a command into the folder; gives the trace and the finished process."""
+    trace = Path(folder) / "trace.opg"
+    return trace, opglass("record", "-o", trace, *flags, "--", *command, status=status, **options)
+
+
+def eventually(condition, seconds=30):
+    """Waits for the condition to give something true, and gives that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def replay(folder, vendor, script, library=None, env=None, **options):
+    """Records a stand-in GPU acting out the lines of a script; see vendors/replay.c."""
+    library = library or BUILD / "tests" / "vendors" / f"lib{vendor}.so"
+    hooks = {"OPGLASS_CUPTI": str(library), "OPGLASS_KFD_NODES": str(Path(folder) / "nodes")}
+    return record(
+        folder,
+        BUILD / "tests" / "vendors" / "replay",
+        library,
+        input="".join(f"{line}\n" for line in script),
+        env={**os.environ, **hooks, **(env or {})},
+        **options,
+    )
+
+
+def launch(correlation, name):
+    return [f"enter {correlation}\t{name}", f"exit {correlation}\t{name}"]
+
+
+@contextlib.contextmanager
+def served(folder, *flags):
+    """Records a program that takes a step for each name sent to it; gives the trace and `send`."""
+    trace = Path(folder) / "live.opg"
+    command = [OPGLASS, "record", "-q", "-o", trace, *flags, "--", EVENTS, "serves"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+
+        def send(name, wait=True):
+            print(name, file=job.stdin, flush=True)
+            assert not wait or job.stdout.readline() == "done\n"
+
+        try:
+            send("first")
+            eventually(lambda: trace.exists() and trace.stat().st_size)
+            yield trace, send
+        finally:
+            job.communicate(timeout=60)
+    assert job.returncode == 0
+
+
+@contextlib.contextmanager
+def listening(*arguments):
+    """Runs a verb that serves on a free port of the loopback; gives its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+    command = [OPGLASS, *map(str, arguments), "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env) as job:
+        try:
+            job.stdout.readline()
+            yield f"127.0.0.1:{port}"
+        finally:
+            job.terminate()
+
+
+def get(address, path, **headers):
+    connection = http.client.HTTPConnection(address, timeout=30)
+    with contextlib.closing(connection):
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read()

@@ -102,7 +102,7 @@ struct opg_analysis {
     struct opg_excerpt excerpt;
     OPG_VEC(struct opg_worker) workers; /* by rank */
     uint32_t inferred_from;             /* the name whose repetition gave the steps, or 0 */
-    bool has_device;
+    bool has_device, has_operators;
     bool sampled;   /* the trace is too long to load whole */
     bool estimated; /* too few events were kept, so the charges come from the sums */
     bool one_job;   /* the workers are distinct ranks that can be compared */

@@ -71,6 +71,8 @@ static bool add_span(struct loader *loader, struct opg_activity *activity,
     }
     if (!find_role(loader, event, &span.role))
         return false;
+    if (span.parent != OPG_NONE && thread->spans.items[span.parent].role == OPG_ROLE_WAIT)
+        span.role = OPG_ROLE_WAIT;
     span.owner = owner_of(thread, &span);
     if (event->kind == OPG_KIND_API && event->link && event->time >= activity->window.start) {
         struct call call = {(uint32_t)(thread - activity->threads.items),

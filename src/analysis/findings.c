@@ -130,7 +130,8 @@ static void find_if_costly(struct opg_analysis *analysis, const struct rule *rul
 static bool is_fault(const struct opg_analysis *analysis, const struct opg_charge *charge)
 {
     return analysis->has_device || charge->cause != OPG_CAUSE_HOST ||
-           (charge->in_user_scope && charge->ns >= 0.25 * analysis->judged_ns);
+           (analysis->has_operators && charge->in_user_scope &&
+            charge->ns >= 0.25 * analysis->judged_ns);
 }
 
 static void apply(struct opg_analysis *analysis, const struct rule *rule)

@@ -7,7 +7,9 @@
 
 enum {
     LATENCY_NS =
-        50000,      /* work that starts this soon after its launch was waiting for nothing else */
+        50000, /* work that starts this soon after its launch was waiting for nothing else */
+    LONG_WAIT_NS =
+        1000000,    /* a wait that outlasts the device's work by this is for something else */
     SKEW_NS = 10000 /* between the clocks of host and device */
 };
 
@@ -154,6 +156,11 @@ static void charge_slice(struct charger *charger, uint32_t thread_index,
     if (claim && is_loading_or_gc(claim) && !staging) {
         charge(charger,
                charge_for(claim->role == OPG_ROLE_GC ? OPG_CAUSE_GC : OPG_CAUSE_LOADING, claim),
+               ns);
+        return;
+    }
+    if (waits && !staging && ns > LONG_WAIT_NS) {
+        charge(charger, charge_for(OPG_CAUSE_OTHER_STREAM, opg_thread_span(thread, span->owner)),
                ns);
         return;
     }

@@ -48,6 +48,8 @@ static enum opg_role role_of_scope(const char *plain)
         return OPG_ROLE_STEP;
     if (strstr(plain, "garbagecollect") || !strcmp(plain, "pythongc"))
         return OPG_ROLE_GC;
+    if (strstr(plain, "blockuntilready"))
+        return OPG_ROLE_WAIT;
     if (has_any(plain, loading_words) || !strcmp(plain, "data") || !strcmp(plain, "load"))
         return OPG_ROLE_LOADING;
     if (has_any(plain, collective_words) || has_any(plain, backend_words) ||

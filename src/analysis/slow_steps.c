@@ -103,7 +103,10 @@ static void describe(struct opg_analysis *analysis, const struct opg_activity *a
     analysis->failed |= tally.failed;
     char why[256] = "; its events were not kept", whose[32] = "";
     if (activity->held && cause.ns < excess_of(slow) / 4) {
-        snprintf(why, sizeof why, ", with no one place to blame");
+        bool waited = time_in_collectives(activity, range_of(slow.step)) > excess_of(slow);
+        snprintf(why, sizeof why,
+                 waited ? ", waiting in collectives for a rank that is not here"
+                        : ", with no one place to blame");
         cause.name = 0;
     } else if (activity->held) {
         snprintf(why, sizeof why, ", with %s more %s%s", opg_show_ns(opg_whole_ns(cause.ns)).text,

@@ -126,6 +126,23 @@ static void cut_at_anchor(struct opg_analysis *analysis, struct opg_worker *work
     }
 }
 
+/* Names can recur in a pattern that is no loop; a loop's turns also take about the same time. */
+static bool keeps_time(struct opg_analysis *analysis, const struct opg_worker *worker)
+{
+    struct opg_sample sample = {0};
+    for (size_t i = 1; i < worker->steps.count; i++)
+        OPG_ANALYSIS_PUSH(analysis, sample, opg_step_ns(&worker->steps.items[i]));
+    double median = opg_median(&sample), usual = 0, usual_ns = 0, all_ns = 0;
+    for (size_t i = 0; i + 1 < sample.count; i++) { /* the longest may be a pause */
+        bool is_usual = sample.items[i] >= median / 2 && sample.items[i] <= 2 * median;
+        usual += is_usual;
+        usual_ns += is_usual * sample.items[i];
+        all_ns += sample.items[i];
+    }
+    free(sample.items);
+    return usual >= 0.6 * ((double)sample.count - 1) && usual_ns >= 0.5 * all_ns;
+}
+
 void opg_infer_steps(struct opg_analysis *analysis)
 {
     struct beats beats = {0};
@@ -136,6 +153,11 @@ void opg_infer_steps(struct opg_analysis *analysis)
             analysis->inferred_from = find_anchor(analysis, &beats);
         if (analysis->inferred_from)
             cut_at_anchor(analysis, worker, &beats);
+        if (!i && analysis->inferred_from && !keeps_time(analysis, worker)) {
+            analysis->inferred_from = 0;
+            worker->steps.count = 0;
+            break;
+        }
     }
     free(beats.items);
 }
@@ -190,6 +212,8 @@ void opg_classify_steps(struct opg_analysis *analysis, struct opg_worker *worker
                          count >= 10 ? opg_quantile(&sample, 0.7) - worker->median_ns : 0);
     mark_warmup(worker, spread);
     mark_slow_and_steady(worker, spread);
+    if (count && analysis->inferred_from) /* where the last one ends is a guess */
+        worker->steps.items[count - 1].slow = false;
 
     sample.count = 0;
     for (size_t i = 0; i < count; i++) {

@@ -144,13 +144,13 @@ static void mark_all_observed(struct opg_analysis *analysis)
 {
     bool has_gaps =
         analysis->excerpt.aggregated || opg_health_coverage(&analysis->catalog->health) < 1;
-    bool has_operators = count_events(analysis->summary, OPG_KIND_BIT(OPG_KIND_OP)) > 0;
+    analysis->has_operators = count_events(analysis->summary, OPG_KIND_BIT(OPG_KIND_OP)) > 0;
     analysis->estimated = has_gaps;
     for (size_t i = 0; i < analysis->workers.count; i++) {
         struct opg_worker *worker = &analysis->workers.items[i];
-        unsigned witness = has_operators ? OPG_KIND_OP
-                           : worker->use ? OPG_KIND_API
-                                         : OPG_KIND_SCOPE;
+        unsigned witness = analysis->has_operators ? OPG_KIND_OP
+                           : worker->use           ? OPG_KIND_API
+                                                   : OPG_KIND_SCOPE;
         mark_observed(worker, has_gaps ? witness : OPG_KIND_COUNT);
         analysis->estimated &= !worker->examined;
     }

@@ -1,0 +1,26 @@
+# What the tests need beyond tests/programs: stand-ins for the vendors, and the freestanding build.
+if(NOT BUILD_TESTING)
+  return()
+endif()
+
+set(vendors ${PROJECT_BINARY_DIR}/tests/vendors)
+
+# opg_standin(NAME FILE...): libNAME.so.
+function(opg_standin name)
+  list(TRANSFORM ARGN PREPEND tests/vendors/)
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${vendors})
+  target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
+  target_compile_definitions(${name} PRIVATE HIP_LIBRARY="${vendors}/libamdhip64.so")
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+opg_standin(cupti cupti.c cupti_records.c)
+opg_standin(rocprofiler-sdk rocprofiler.c)
+opg_standin(roctracer64 roctracer.c)
+opg_standin(amdhip64 roctracer.c)
+opg_program(replay tests/vendors SOURCES tests/vendors/replay.c LIBRARIES opglass opg_base)
+
+opg_program(firmware tests SOURCES tests/embedded/firmware.c src/freestanding/recorder.c)
+opg_programs(bench/programs opglass Threads::Threads)

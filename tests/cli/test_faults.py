@@ -1,0 +1,157 @@
+import mmap
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+from support import EVENTS, FAULTS, OPGLASS, counts, eventually, opglass, record, report
+
+MODES = ["timeline", "aggregate", "flight"]
+KILLS = int(os.environ.get("OPGLASS_KILLS", 9))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("cause", [0, signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT])
+def test_a_dead_program_leaves_every_scope_and_names_the_open_ones(tmp_path, cause, mode):
+    status = 128 + cause if cause else 7
+    trace, _ = record(tmp_path, FAULTS, "dies", int(cause), status=status, flags=["--mode", mode])
+    result = report(trace)
+    assert counts(result["scopes"]) == {"finished": 1000}
+    assert [scope["name"] for scope in result["health"]["open_scopes"]] == ["outer", "inner"]
+    assert [c["cause"] for c in result["captures"]] == (["crash"] if mode == "flight" else [])
+
+
+class Counting:
+    """A recorded program whose pid and progress can be read."""
+
+    def __init__(self, folder):
+        self.trace, page = folder / "killed.opg", folder / "page"
+        self.trace.unlink(missing_ok=True)
+        page.unlink(missing_ok=True)
+        page.write_bytes(bytes(24))
+        with page.open("r+b") as file:
+            self.words = memoryview(mmap.mmap(file.fileno(), 24)).cast("q")
+        command = [OPGLASS, "record", "-q", "-o", self.trace, "--", FAULTS, "counts", page]
+        self.collector = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        eventually(lambda: self.words[1] and self.trace.exists() and self.trace.stat().st_size)
+
+    def kept(self):
+        return counts(report(self.trace)["scopes"]).get("counted", 0)
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_kills_at_random_moments(tmp_path, seed):
+    job, victim = Counting(tmp_path), ["program", "collector", "both"][seed % 3]
+    time.sleep(random.Random(seed).uniform(0, 0.4))
+    written = job.kept()
+    if victim != "program":
+        job.collector.kill()
+        job.collector.wait()
+    if victim != "collector":
+        os.kill(job.words[0], signal.SIGKILL)
+    job.words[2] = 1
+    assert job.collector.communicate()[0] == ("survived\n" if victim == "collector" else "")
+    assert report(job.trace)["health"]["truncated"] == (victim != "program")
+    assert (job.words[1] if victim == "program" else written) <= job.kept() <= job.words[1] + 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_to_stop_reaches_the_program_and_the_trace_is_whole(tmp_path, number):
+    job = Counting(tmp_path)
+    job.collector.send_signal(number)
+    if number == signal.SIGINT:
+        os.kill(job.words[0], number)  # as a terminal does
+    assert job.collector.wait(timeout=30) == 128 + number
+    assert report(job.trace)["health"]["complete"]
+
+
+def test_no_signal_handler_is_installed_in_the_program(tmp_path):
+    job = Counting(tmp_path)
+    with open(f"/proc/{job.words[0]}/status") as status:
+        caught = next(int(line.split()[1], 16) for line in status if line.startswith("SigCgt"))
+    job.words[2] = 1
+    job.collector.communicate()
+    for number in signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGINT, signal.SIGPROF:
+        assert not caught >> (number - 1) & 1
+
+
+def test_a_stalled_collector_costs_counted_drops_and_no_memory(tmp_path):
+    trace, done = record(tmp_path, FAULTS, "floods", 1000000, "stall", flags=["--memory", "1MiB"])
+    result = report(trace)
+    health, found = result["health"], counts(result["scopes"])
+    assert health["dropped"] > 0 and not health["complete"] and not health["open_scopes"]
+    assert sum(found.values()) + health["dropped"] == 1000002
+    assert health["sources"]["scopes"]["kept"] == sum(found.values())
+    assert "were dropped" in done.stderr and "--memory" in done.stderr
+
+
+def test_misuse_is_safe(tmp_path):
+    trace, done = record(tmp_path, FAULTS, "misuses")
+    result = report(trace)
+    found = counts(result["scopes"])
+    assert (found["deep"], result["health"]["dropped"]) == (4096, 10000 - 4096)
+    assert found["after"] == found['a"\\\n\0�\x1b[2J</script>'] == 1
+    assert "\x1b" not in done.stderr + opglass("report", trace, "--tree").stdout
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_endless_names_fall_to_one_row(tmp_path, mode):
+    trace, _ = record(tmp_path, FAULTS, "names", 300000, flags=["-q", "--mode", mode])
+    result = report(trace)
+    found = counts(result["scopes"])
+    assert sum(found.values()) == 300000 and found["(other)"] > 0
+    assert mode == "timeline" or result["health"]["overflowed"] > 0
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_collector_survives_a_program_that_scribbles(tmp_path, seed):
+    flags = ["--memory", "512KiB", "--mode", MODES[seed % 3]]
+    trace, _ = record(tmp_path, FAULTS, "scribbles", seed, flags=flags)
+    assert not trace.exists() or not report(trace)["health"]["truncated"]
+
+
+def test_a_full_disk_is_named_and_the_program_runs_on():
+    done = opglass("record", "-o", "/dev/full", "--", EVENTS, "sleeps")
+    assert done.stdout and "No space left" in done.stderr
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+def test_a_disk_that_fills_keeps_what_was_written(tmp_path, mode):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+
+    flags = ["--mode", mode, "--interval", "100ms"]
+    command = ["prlimit", "--fsize=unlimited", EVENTS, "steps", 8000, -1, 0]
+    trace, done = record(tmp_path, *command, flags=flags, preexec_fn=limit)
+    assert "File too large" in done.stderr
+    result = report(trace)
+    assert not result["health"]["complete"] and 0 < counts(result["scopes"])["work"] < 8000
+
+
+def test_a_run_that_fails_to_start_leaves_the_old_trace(tmp_path):
+    trace, _ = record(tmp_path, EVENTS, "features")
+    before = trace.read_bytes()
+    _, done = record(tmp_path, "no-such-program", status=None)
+    assert done.returncode and "no-such-program" in done.stderr
+    record(tmp_path, "false", status=1)
+    assert trace.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        (["-o", "/no/such/folder/a.opg"], "No such file"),
+        (["--mode", "fast"], "--mode takes"),
+        (["--overhead", "1"], "--overhead takes"),
+        (["--overhead", "150%"], "overhead"),
+        (["--interval", "0s"], "--interval takes"),
+        (["--interval", "10"], "--interval takes"),
+        (["--memory", "1KiB"], "memory"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_the_program_starts(tmp_path, flags, cause):
+    done = opglass("record", *flags, "--", "echo", "ran", status=2, cwd=tmp_path)
+    assert cause in done.stderr and not done.stdout

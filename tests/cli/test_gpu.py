@@ -1,0 +1,198 @@
+"""The GPU sources, through their real entry points, against the stand-ins in tests/vendors."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from support import BUILD, by_name, counts, launch, opglass, replay, report, sql
+
+VENDORS = [("cupti", "130001"), ("cupti", "26"), ("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")]  # fmt: skip
+each_vendor = pytest.mark.parametrize("vendor, version", VENDORS)
+
+
+def run(folder, vendor, version, script, **options):
+    if vendor != "cupti":
+        script = [line.replace("\tcuda", "\thip") for line in script]
+    return replay(folder, vendor, ["init", *script], env={"STANDIN_VERSION": version}, **options)[0]
+
+
+def cupti(folder, script, **options):
+    return run(folder, "cupti", "130001", script, **options)
+
+
+@each_vendor
+def test_work_is_tied_to_its_scope_whichever_comes_first(tmp_path, vendor, version):
+    script = [
+        "kernel 2 1 9 5000 5700\tearly",
+        "begin\tforward",
+        *launch(1, "cudaLaunchKernel"),
+        *launch(99, "cudaGetDevice"),
+        "end",
+        "begin\tbackward",
+        *launch(2, "cudaLaunchKernel"),
+        *launch(3, "cudaMemcpyAsync"),
+        "end",
+        "kernel 1 0 7 1000 2000\t_Z4gemmIfEvPT_i",
+        f"copy 3 0 8 1500 3000 {5 << 32}",
+        *launch(4, "cudaDeviceSynchronize"),
+    ]
+    trace = run(tmp_path, vendor, version, script)
+    result = report(trace)
+    assert result["health"]["complete"] and not result["health"]["unmatched"]
+    assert {s["name"]: s["device_ns"] for s in result["scopes"]} == {"forward": 1000, "backward": 2200}
+    assert counts(result["kernels"]) == {"void gemm<float>(float*, int)": 1, "early": 1}
+    [copy] = result["transfers"]
+    assert copy["name"].startswith("Memcpy HtoD") and copy["bytes"] == 5 << 32
+    assert sum(counts(result["api"]).values()) == 4
+    assert [(d["device"], d["busy_ns"], d["idle_ns"]) for d in result["devices"]] == [
+        (0, 2000, 0),
+        (1, 700, 0),
+    ]
+    assert result["health"]["inversion_ns"] > 0
+    if vendor != "roctracer64":
+        args = json.loads(sql(trace, "select args from spans where name = 'early'")[0]["args"])
+        assert (args["grid"], args["block"], args["shared memory"]) == ([4, 2, 1], [128, 1, 1], 1024)
+
+
+@each_vendor
+def test_kernels_at_time_zero_are_counted_and_kept_out(tmp_path, vendor, version):
+    script = ["kernel 1 0 7 0 0\tlost", "kernel 2 0 7 900 0\tlost", "kernel 3 0 7 500 400\tlost"]
+    result = report(run(tmp_path, vendor, version, [*script, "kernel 4 0 7 100 200"]))
+    assert result["health"]["untimed"] == 3
+    assert counts(result["health"]["untimed_names"]) == {"lost": 3}
+    assert counts(result["kernels"]) == {"(unnamed kernel)": 1}
+    assert result["devices"][0]["window_ns"] == 100
+
+
+@each_vendor
+@pytest.mark.parametrize("mode", ["timeline", "aggregate"])
+def test_a_graph_gives_nodes_times_replays(tmp_path, vendor, version, mode):
+    script = []
+    for turn in range(20):
+        script += ["begin\treplay", *launch(turn + 1, "cudaGraphLaunch"), "end"]
+        starts = range(1 + turn * 3000, 1 + (turn + 1) * 3000, 10)
+        script += [f"kernel {turn + 1} 0 7 {start} {start + 10}\tnode" for start in starts]
+    flags = ["--mode", mode, "--overhead", "off"]
+    result = report(run(tmp_path, vendor, version, script, flags=flags))
+    assert counts(result["kernels"]) == {"node": 6000}
+    assert result["scopes"][0]["device_ns"] == result["devices"][0]["busy_ns"] == 60000
+
+
+@pytest.mark.parametrize("vendor, version", [("cupti", "170000"), ("cupti", "18"), ("rocprofiler-sdk", "2"), ("roctracer64", "5")])  # fmt: skip
+def test_an_unknown_library_version_is_named(tmp_path, vendor, version):
+    trace = run(tmp_path, vendor, version, ["begin\thost", "end", "kernel 1 0 7 1 2\tk"])
+    assert "The GPU was not traced" in opglass("report", trace).stdout
+    result = report(trace)
+    assert counts(result["scopes"]) == {"host": 1} and not result["kernels"]
+
+
+def test_a_graph_kernel_takes_the_scope_of_its_capture(tmp_path):
+    script = [*launch(1, "cudaStreamBeginCapture")]
+    for node, layer in (11, "attention"), (12, "mlp"):
+        script += [f"begin\t{layer}", f"enter {node}\tcudaLaunchKernel", f"node {node}"]
+        script += [f"exit {node}\tcudaLaunchKernel", "end"]
+    script += [*launch(2, "cudaStreamEndCapture"), "clone 21 11", "clone 22 12"]
+    script += ["begin\treplay", *launch(3, "cudaGraphLaunch"), "end"]
+    script += ["kernel 3 0 7 10 110 21\tk", "kernel 3 0 7 110 310 22\tk", "kernel 3 0 7 310 710 99\tk"]
+    result = report(cupti(tmp_path, script))
+    device = {scope["name"]: scope["device_ns"] for scope in result["scopes"]}
+    assert device == {"attention": 100, "mlp": 200, "replay": 400}
+    assert result["health"]["completion_unknown"] == 0
+
+
+def test_a_driver_call_inside_its_runtime_call_counts_once(tmp_path):
+    script = ["enter 1\tcudaLaunchKernel", *launch(1, "cuLaunchKernel"), "exit 1\tcudaLaunchKernel"]
+    script += [*launch(2, "cuLaunchKernel"), "memset 3 0 7 5 6 64"]
+    result = report(cupti(tmp_path, script))
+    assert counts(result["api"]) == {"cudaLaunchKernel": 1, "cuLaunchKernel": 1}
+    assert counts(result["transfers"]) == {"Memset (Device)": 1}
+
+
+def test_a_launch_whose_work_never_came_reads_completion_unknown(tmp_path):
+    trace = cupti(tmp_path, ["begin\tall-reduce", *launch(1, "cudaLaunchKernel"), "kill"], status=137)
+    assert "1 launched, completion unknown" in opglass("report", trace).stdout
+    assert report(trace)["health"]["open_scopes"][0]["name"] == "all-reduce"
+
+
+@pytest.mark.parametrize("vendor, version", [VENDORS[0], VENDORS[2]])
+def test_what_the_vendor_drops_is_counted(tmp_path, vendor, version):
+    health = report(run(tmp_path, vendor, version, ["kernel 1 0 7 1 2\tk", "drop 17"]))["health"]
+    assert (health["dropped"], health["sources"]["device"]["kept"]) == (17, 1)
+
+
+def test_a_failed_drop_query_reads_unknown(tmp_path):
+    trace = cupti(tmp_path, ["fail-drop-query", "kernel 1 0 7 1 2\tk"])
+    assert "dropped from device is unknown" in opglass("report", trace).stdout
+    assert not report(trace)["health"]["complete"]
+
+
+def test_each_buffer_is_distinct_and_none_is_replayed(tmp_path):
+    result = report(cupti(tmp_path, ["flood 50000 0\tcudaLaunchKernel"]))
+    assert counts(result["kernels"]) == {"flood": 50000}
+    assert result["health"]["complete"] and not result["health"]["unmatched"]
+
+
+def test_a_busy_cupti_leaves_host_tracing_and_the_reason(tmp_path):
+    trace, done = replay(tmp_path, "cupti", ["rival", "init", "begin\thost", "end"])
+    assert "another profiler holds CUPTI" in done.stderr
+    result = report(trace)
+    assert counts(result["scopes"]) == {"host": 1} and result["health"]["coverage"] < 1
+
+
+def test_a_missing_cupti_is_named(tmp_path):
+    _, done = replay(tmp_path, "cupti", ["init", "begin\ta", "end"], env={"OPGLASS_CUPTI": "/none"})
+    assert "libcupti was not found" in done.stderr
+
+
+def test_cupti_is_lent_to_another_profiler_and_taken_back(tmp_path):
+    script = ["init", "kernel 1 0 7 1 2\tbefore", "yield", "rival", "kernel 2 0 7 3 4\ttheirs"]
+    script += ["reclaim", "rival-leaves", "reclaim", "kernel 3 0 7 5 6\tafter"]
+    trace, done = replay(tmp_path, "cupti", script)
+    assert done.stdout.split() == ["-6", "0"] and "has a gap" in done.stderr
+    assert counts(report(trace)["kernels"]) == {"before": 1, "after": 1}
+
+
+def test_later_recordings_keep_their_first_kernels_and_leave_cupti_free(tmp_path):
+    vendors, script = BUILD / "tests" / "vendors", []
+    for session in range(3):
+        script += [f"record\t{session}.opg", "init", *launch(session + 1, "cudaLaunchKernel")]
+        script += [f"kernel {session + 1} 0 7 1000 2000\tfirst", "finish", "rival", "rival-leaves"]
+    env = {
+        **os.environ,
+        "OPGLASS_CUPTI": vendors / "libcupti.so",
+        "CUDA_INJECTION64_PATH": next(BUILD.glob("lib*/libopglass-inject.so")),
+    }
+    command = [vendors / "replay", vendors / "libcupti.so"]
+    subprocess.run(command, input="\n".join(script), text=True, env=env, cwd=tmp_path, check=True)
+    for session in range(3):
+        assert counts(report(tmp_path / f"{session}.opg")["kernels"]) == {"first": 1}
+
+
+@pytest.mark.parametrize("vendor, version", VENDORS[2:])
+def test_roctx_ranges(tmp_path, vendor, version):
+    script = ["start 5\tspan", "push\tlayer", *launch(1, "hipLaunchKernel"), "pop", "pop"]
+    script += ["mark\there", "stop 5", "kernel 1 0 7 1 51\tk.kd"]
+    result = report(run(tmp_path, vendor, version, script))
+    assert counts(result["scopes"]) == {"span": 1, "layer": 1}
+    assert by_name(result["scopes"])["layer"]["device_ns"] == 50
+    assert counts(result["kernels"]) == {"k": 1}
+
+
+def test_a_record_of_unknown_size_is_counted(tmp_path):
+    script = ["short", "kernel 1 0 7 1 2\tk", "kernel 2 0 7 3 4\tk"]
+    result = report(run(tmp_path, "rocprofiler-sdk", "1", script))
+    assert (result["health"]["dropped"], counts(result["kernels"])) == (1, {"k": 1})
+
+
+def test_roctracer_numbers_devices_without_the_cpus(tmp_path):
+    for node, gpu_id in enumerate([0, 0, 1234, 5678]):
+        (tmp_path / "nodes" / str(node)).mkdir(parents=True)
+        (tmp_path / "nodes" / str(node) / "gpu_id").write_text(f"{gpu_id}\n")
+    trace = run(tmp_path, "roctracer64", "4", ["kernel 1 3 7 1 2\tk"])
+    assert report(trace)["devices"][0]["device"] == 1
+
+
+def test_roctracer_without_hip_says_that_it_would_record_nothing(tmp_path):
+    _, done = replay(tmp_path, "roctracer64", ["init"], env={"STANDIN_NO_HIP": "1"})
+    assert "would record nothing" in done.stderr

@@ -1,0 +1,40 @@
+#include "collector/governor.h"
+#include "collector/pace.h"
+#include "unit.h"
+
+static void a_workload_that_fits_is_observed_whole(void **state)
+{
+    (void)state;
+    assert_int_equal(opg_plan_for(&(struct opg_load){.shares = {0.004, 0.004}}, 0.01).shed, 0);
+}
+
+static void the_costliest_source_is_shed_first(void **state)
+{
+    (void)state;
+    struct opg_plan plan =
+        opg_plan_for(&(struct opg_load){.shares = {0.2, 0.001}, .step_ns = 5e6}, 0.01);
+    assert_int_equal(plan.shed, OPG_SOURCE_BIT(OPG_SOURCE_OPERATORS));
+    assert_true(0.2 / plan.stride + 0.001 <= 0.01);
+    plan = opg_plan_for(&(struct opg_load){.shares = {0.001, 0.2}, .step_ns = 5e6}, 0.01);
+    assert_int_equal(plan.shed, OPG_SOURCE_BIT(OPG_SOURCE_API) | OPG_SOURCE_BIT(OPG_SOURCE_DEVICE));
+}
+
+static void a_slow_step_does_not_move_the_baseline(void **state)
+{
+    (void)state;
+    struct opg_pace pace = {0};
+    assert_false(opg_pace_is_slow(&pace, 1000000, 1));
+    for (int64_t step = 0; step < 100; step++)
+        opg_pace_add(&pace, step, 0, step % 10 ? 1000 + step % 7 : 900000);
+    assert_in_range(opg_pace_usual_ns(&pace), 1000, 1006);
+    assert_true(opg_pace_is_slow(&pace, 3000, 100));
+    assert_false(opg_pace_is_slow(&pace, 1200, 100));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_workload_that_fits_is_observed_whole),
+                                       cmocka_unit_test(the_costliest_source_is_shed_first),
+                                       cmocka_unit_test(a_slow_step_does_not_move_the_baseline)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
