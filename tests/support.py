@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("OPGLASS_BUILD", ROOT / "build"))
 OPGLASS = BUILD / "bin" / "opglass"
 EVENTS = BUILD / "tests" / "programs" / "events"
 FAULTS = BUILD / "tests" / "programs" / "faults"
+PACKAGE = BUILD / "lib" / "opglass" / "python" / "opglass"
 SHARED = ROOT.parent / "shared"
 SANITIZED = "OPGLASS_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 

@@ -50,9 +50,11 @@ class Table:
             partial.replace(path)
 
     def to_dataset(self, folder: str | os.PathLike[str], job: str, part: str) -> None:
-        """Writes FOLDER/job=JOB/rank=RANK/PART-N.parquet, in place of any of that job and part."""
+        """Writes FOLDER/job=JOB/rank=RANK/*.parquet, in place of any of that job and `part`."""
+        from hashlib import sha256
         from urllib.parse import quote
 
+        part = sha256(os.fsencode(part)).hexdigest()[:16]
         dataset, batches = need("pyarrow.dataset", "parquet"), self.batches()
         home = Path(folder, f"job={quote(job, safe='')}")
         home.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,9 @@ def attach(hooks: Hooks, options: Collection[str]) -> None:
     """Each part stands alone, so that a change in PyTorch costs only that part."""
     import torch
 
+    from . import _torch_adapter
+
+    _torch_adapter.check_release(torch)
     hooks.attempt(
         "PyTorch's operators are not recorded", lambda: _operators(hooks, torch, options)
     )
@@ -30,8 +33,6 @@ def attach(hooks: Hooks, options: Collection[str]) -> None:
 
 
 def _operators(hooks: Hooks, torch: Any, options: Collection[str]) -> None:
-    from . import _torch_adapter
-
     adapter = _torch_adapter.load(torch)
     adapter.opg_torch_attach(_core.NESTING, "shapes" in options, "allocations" in options)
     hooks.callback(adapter.opg_torch_detach)

@@ -27,13 +27,16 @@ _BUILD_SECONDS_MAX = 600
 _loaded: ctypes.CDLL | None = None
 
 
+def check_release(torch: Any) -> None:
+    if _release(torch) < _OLDEST_TORCH:
+        oldest = ".".join(map(str, _OLDEST_TORCH))
+        raise RuntimeError(f"torch {torch.__version__} is older than {oldest}")
+
+
 def load(torch: Any) -> ctypes.CDLL:
     """Raises an exception that gives the cause if there can be no adapter."""
     global _loaded
     if not _loaded:
-        if _release(torch) < _OLDEST_TORCH:
-            oldest = ".".join(map(str, _OLDEST_TORCH))
-            raise RuntimeError(f"torch {torch.__version__} is older than {oldest}")
         with _cache_folder() as folder:
             _loaded = _load_or_build(torch, folder / f"torch-adapter-{_fingerprint(torch)}.so")
         _loaded.opg_torch_attach.argtypes = [ctypes.c_void_p, ctypes.c_bool, ctypes.c_bool]

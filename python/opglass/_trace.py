@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 
 from ._report import Report
@@ -36,7 +35,7 @@ class Trace:
 
     def to_dataset(self, folder: str | os.PathLike[str], job: str) -> None:
         """Adds the spans to a Parquet dataset, by job and rank. Doing so again replaces them."""
-        self.spans().to_dataset(folder, job, hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16])
+        self.spans().to_dataset(folder, job, part=self.path)
 
 
 def open(path: str | os.PathLike[str]) -> Trace:

@@ -46,6 +46,12 @@ static int largest_first(const void *a, const void *b)
     return order ? order : strcmp(first->name.data, second->name.data);
 }
 
+/* Such a scope has a new name in each step. */
+static bool marks_a_step(const struct opg_change *change)
+{
+    return opg_role_of(OPG_KIND_SCOPE, change->name.data) == OPG_ROLE_STEP;
+}
+
 static bool compare_rows(struct opg_diff *diff)
 {
     double chance = FALSE_ALARM_CHANCE / fmax((double)diff->base.costs.count, 1);
@@ -56,6 +62,8 @@ static bool compare_rows(struct opg_diff *diff)
                                     .name = opg_catalog_text(diff->base.catalog, base->name),
                                     .base_ns = base->ns.value,
                                     .base_count = base->count};
+        if (marks_a_step(&change))
+            continue;
         const struct opg_cost *new = find(&diff->new, base->group, change.name);
         if (new) {
             change.new_count = new->count;
@@ -72,7 +80,8 @@ static bool compare_rows(struct opg_diff *diff)
                                     .verdict = OPG_VERDICT_NEW,
                                     .new_ns = new->ns.value,
                                     .new_count = new->count};
-        ok = find(&diff->base, new->group, change.name) || OPG_VEC_PUSH(diff->rows, change);
+        ok = marks_a_step(&change) || find(&diff->base, new->group, change.name) ||
+             OPG_VEC_PUSH(diff->rows, change);
     }
     OPG_VEC_SORT(diff->rows, largest_first);
     return ok;

@@ -194,7 +194,8 @@ static void charge_thread(struct charger *charger, uint32_t thread_index, struct
     const struct opg_activity *activity = charger->activity;
     uint32_t current = thread_index;
     int64_t back_at = 0;
-    for (int64_t time = range.start - SKEW_NS, until; time < range.end; time = until) {
+    for (int64_t time = range.start - (charger->worker->use ? SKEW_NS : 0), until; time < range.end;
+         time = until) {
         if (time >= back_at)
             current = thread_index;
         const struct opg_host_span *span =

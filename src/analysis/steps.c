@@ -6,6 +6,7 @@
 
 /* A scheduler can take this long from any step, so a shorter pause needs stronger evidence. */
 static const double HICCUP_NS = 40e6;
+static const double SHORTEST_STEP_NS = 10e3; /* that is inferred */
 
 /* One event of the sequence in which repetition is sought. */
 struct beat {
@@ -140,7 +141,8 @@ static bool keeps_time(struct opg_analysis *analysis, const struct opg_worker *w
         all_ns += sample.items[i];
     }
     free(sample.items);
-    return usual >= 0.6 * ((double)sample.count - 1) && usual_ns >= 0.5 * all_ns;
+    return median >= SHORTEST_STEP_NS && usual >= 0.6 * ((double)sample.count - 1) &&
+           usual_ns >= 0.5 * all_ns;
 }
 
 void opg_infer_steps(struct opg_analysis *analysis)
@@ -212,8 +214,10 @@ void opg_classify_steps(struct opg_analysis *analysis, struct opg_worker *worker
                          count >= 10 ? opg_quantile(&sample, 0.7) - worker->median_ns : 0);
     mark_warmup(worker, spread);
     mark_slow_and_steady(worker, spread);
-    if (count && analysis->inferred_from) /* where the last one ends is a guess */
+    if (count && analysis->inferred_from) { /* where the last one ends is a guess */
         worker->steps.items[count - 1].slow = false;
+        worker->steps.items[count - 1].steady &= count <= OPG_STEPS_TO_JUDGE;
+    }
 
     sample.count = 0;
     for (size_t i = 0; i < count; i++) {

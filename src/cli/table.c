@@ -25,7 +25,8 @@ struct opg_page opg_page_for(FILE *stream)
     else if (columns && opg_parse_count(columns, &width))
         page.width = width;
     page.width = OPG_MAX(page.width, NARROWEST_PAGE);
-    page.colour = isatty(fileno(stream)) && !getenv("NO_COLOR");
+    const char *no_colour = getenv("NO_COLOR");
+    page.colour = isatty(fileno(stream)) && !(no_colour && *no_colour);
     return page;
 }
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from support import (EVENTS, FAULTS, OPGLASS, by_name, counts, eventually, get, listening, opglass, record, replay, report, served, sql)  # fmt: skip
+from support import (EVENTS, FAULTS, OPGLASS, by_name, counts, eventually, get, listening, opglass, record, replay, report, served, sql)
 
 AGGREGATE = ["--mode", "aggregate"]
 
@@ -13,7 +13,7 @@ AGGREGATE = ["--mode", "aggregate"]
 def test_aggregate_mode_equals_a_timeline_of_the_same_events(tmp_path):
     script = ["init"]
     for i in range(1, 3000):
-        script += [f"begin\tlayer {i % 3}", f"enter {i}\tcudaLaunchKernel", f"exit {i}\tcudaLaunchKernel", "end"]  # fmt: skip
+        script += [f"begin\tlayer {i % 3}", f"enter {i}\tcudaLaunchKernel", f"exit {i}\tcudaLaunchKernel", "end"]
         script += [f"kernel {i} {i % 2} 7 {i * 1000} {i * 1000 + i * 7 % 900}\tk{i % 5}"]
         script += ["sleep 120"] * (i % 1000 == 0)
     results = []

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import BUILD, by_name, counts, launch, opglass, replay, report, sql
 
-VENDORS = [("cupti", "130001"), ("cupti", "26"), ("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")]  # fmt: skip
+VENDORS = [("cupti", "130001"), ("cupti", "26"), ("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")]
 each_vendor = pytest.mark.parametrize("vendor, version", VENDORS)
 
 
@@ -60,7 +60,7 @@ def test_kernels_at_time_zero_are_counted_and_kept_out(tmp_path, vendor, version
     script = ["kernel 1 0 7 0 0\tlost", "kernel 2 0 7 900 0\tlost", "kernel 3 0 7 500 400\tlost"]
     result = report(run(tmp_path, vendor, version, [*script, "kernel 4 0 7 100 200"]))
     assert result["health"]["untimed"] == 3
-    assert counts(result["health"]["untimed_names"]) == {"lost": 3}
+    assert counts(result["health"]["untimed_by_name"]) == {"lost": 3}
     assert counts(result["kernels"]) == {"(unnamed kernel)": 1}
     assert result["devices"][0]["window_ns"] == 100
 
@@ -79,7 +79,7 @@ def test_a_graph_gives_nodes_times_replays(tmp_path, vendor, version, mode):
     assert result["scopes"][0]["device_ns"] == result["devices"][0]["busy_ns"] == 60000
 
 
-@pytest.mark.parametrize("vendor, version", [("cupti", "170000"), ("cupti", "18"), ("rocprofiler-sdk", "2"), ("roctracer64", "5")])  # fmt: skip
+@pytest.mark.parametrize("vendor, version", [("cupti", "170000"), ("cupti", "17"), ("rocprofiler-sdk", "2"), ("roctracer64", "5")])
 def test_an_unknown_library_version_is_named(tmp_path, vendor, version):
     trace = run(tmp_path, vendor, version, ["begin\thost", "end", "kernel 1 0 7 1 2\tk"])
     assert "The GPU was not traced" in opglass("report", trace).stdout

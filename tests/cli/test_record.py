@@ -13,7 +13,7 @@ def test_every_kind_of_event_arrives(tmp_path):
         ["with arguments", "on helper", "range", "around pause"], 1
     )
     assert result["health"]["complete"] and result["health"]["coverage"] < 1
-    assert [step["step"] for step in result["steps"]] == [0, 1]
+    assert [step["step"] for step in result["steps"]] == [0]  # the pause voids the other
     [row] = sql(trace, "select args from spans where name = 'with arguments'")
     expected = {"int": -5000000000, "nan": "NaN", "flag": True, "text": 'a"b', "json": [1, 2]}
     assert json.loads(row["args"]) == expected
@@ -107,5 +107,5 @@ def test_help_opens_with_examples_and_doctor_gives_cures():
     for verb in "record report convert diff sql view top serve snapshot doctor".split():
         assert opglass(verb, "--help").stdout.startswith("Examples:\n  opglass ")
     said = opglass("doctor", env={**os.environ, "OPGLASS_CUPTI": "/none"}).stdout
-    assert "clock" in said.lower() and "CUPTI" in said and "ROCm" in said
+    assert "clock" in said.lower() and "OPGLASS_CUPTI" in said and "rocprofiler-sdk" in said
     assert "not a verb" in opglass("frob", status=2).stderr

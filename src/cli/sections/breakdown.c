@@ -21,22 +21,24 @@ static void mean_splits(const struct opg_analysis *analysis, struct opg_split *s
     }
 }
 
-static void add_split_columns(struct opg_table *table, const char *first)
+/* The last two are for a job that communicates. */
+static const char *const headings[] = {"total", "compute",       "copies",
+                                       "idle",  "exposed comm.", "hidden"};
+
+static void add_split_columns(struct opg_table *table, const char *first, bool communicates)
 {
-    static const char *const headings[] = {"total",  "compute", "exposed comm.",
-                                           "copies", "idle",    "comm. hidden"};
     opg_table_column(table, first, OPG_LEFT);
-    for (size_t i = 0; i < OPG_COUNT(headings); i++)
+    for (size_t i = 0; i < OPG_COUNT(headings) - (communicates ? 0 : 2); i++)
         opg_table_column(table, headings[i], OPG_RIGHT);
 }
 
 static void add_split_cells(struct opg_table *table, const char *label,
-                            const struct opg_split *split)
+                            const struct opg_split *split, bool communicates)
 {
-    const double parts[] = {split->compute, split->exposed, split->copies, split->idle};
+    const double parts[] = {split->compute, split->copies, split->idle, split->exposed};
     opg_table_cell(table, "%s", label);
     opg_table_ns(table, opg_whole_ns(split->total));
-    for (size_t i = 0; i < OPG_COUNT(parts); i++)
+    for (size_t i = 0; i < OPG_COUNT(parts) - !communicates; i++)
         if (parts[i] > 0)
             opg_table_cell(table, "%s %3.0f%%", opg_show_ns(opg_whole_ns(parts[i])).text,
                            100 * parts[i] / split->total);
@@ -44,7 +46,7 @@ static void add_split_cells(struct opg_table *table, const char *label,
             opg_table_cell(table, "-");
     if (split->communication > 0)
         opg_table_share(table, split->communication - split->exposed, split->communication);
-    else
+    else if (communicates)
         opg_table_cell(table, "-");
 }
 
@@ -68,13 +70,14 @@ static int print_ranks(const struct opg_report *report, struct opg_page *page,
         order[i] = &analysis->workers.items[i];
     qsort(order, count, sizeof *order, latest_first);
     struct opg_table table = {0};
-    add_split_columns(&table, "process");
+    add_split_columns(&table, "process", true);
     opg_table_column(&table, "late by", OPG_RIGHT);
     opg_table_column(&table, "clock offset", OPG_RIGHT);
     for (size_t i = 0; i < OPG_MIN(count, report->top); i++) {
         const struct opg_worker *worker = order[i];
         struct opg_split typical = opg_typical_split(worker);
-        add_split_cells(&table, opg_show_process(report->catalog, worker->process).text, &typical);
+        add_split_cells(&table, opg_show_process(report->catalog, worker->process).text, &typical,
+                        true);
         opg_table_cell(&table, "%s",
                        worker->late_ns ? opg_show_ns(opg_whole_ns(worker->late_ns)).text : "-");
         if (worker->clock_error_ns > 0)
@@ -112,10 +115,12 @@ static int breakdown_text(const struct opg_report *report, struct opg_page *page
                       opg_show_count(first->steps.count).text,
                       opg_analysis_name(analysis, analysis->inferred_from).data);
     struct opg_table table = {0};
-    add_split_columns(&table, "");
-    add_split_cells(&table, first->examined ? "mean steady step" : "whole run", &steady);
+    bool communicates = steady.communication > 0;
+    add_split_columns(&table, "", communicates);
+    add_split_cells(&table, first->examined ? "mean steady step" : "whole run", &steady,
+                    communicates);
     if (warmup.total)
-        add_split_cells(&table, "all warm-up", &warmup);
+        add_split_cells(&table, "all warm-up", &warmup, communicates);
     opg_table_print(&table, page);
     return analysis->workers.count > 1 && !report->brief ? print_ranks(report, page, error) : 0;
 }

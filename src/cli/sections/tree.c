@@ -67,4 +67,4 @@ static int tree_json(const struct opg_report *report, struct opg_json *json,
 }
 
 const struct opg_section opg_section_tree = {
-    .order = 35, .options = options, .text = tree_text, .json = tree_json};
+    .order = 37, .options = options, .text = tree_text, .json = tree_json};

@@ -1,0 +1,222 @@
+import gzip
+import json
+import os
+import pty
+import random
+import subprocess
+
+import pytest
+from support import FAULTS, OPGLASS, by_name, counts, get, listening, opglass, record, report, sql
+from traces import job, kernel, span, write
+
+TABLES = ["scopes", "kernels", "transfers", "api"]
+
+
+def tables(*arguments):
+    result = report(*arguments)
+    return [result[key] for key in TABLES], [(d["busy_ns"], d["window_ns"]) for d in result["devices"]]
+
+
+def exported(trace, *flags):
+    def refuse(constant):
+        raise AssertionError(constant)
+
+    text = opglass("convert", trace, "--to", "json", "-o", "-", *flags).stdout
+    return json.loads(text, parse_constant=refuse, parse_float=str)["traceEvents"]
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return write(tmp_path / "trace.json", job(["pageable"], noise=0.1)[0])
+
+
+@pytest.mark.parametrize("suffix", ["opg", "json", "json.gz", "xplane.pb", "opg.gz"])
+def test_a_trip_through_a_writer_changes_no_figure(tmp_path, trace, suffix):
+    opglass("convert", trace, "-o", tmp_path / f"out.{suffix}")
+    (tmp_path / f"out.{suffix}").rename(tmp_path / "known by content")
+    assert tables(tmp_path / "known by content") == tables(trace)
+
+
+def test_files_as_people_save_them(tmp_path, trace):
+    text = json.dumps(json.loads(trace.read_text()), indent=1)
+    (tmp_path / "saved").write_bytes(b"\xef\xbb\xbf\r\n" + text.replace("\n", "\r\n\r\n").encode())
+    assert tables(tmp_path / "saved") == tables(trace)
+    (tmp_path / "wide").write_text(text, encoding="utf-16")
+    assert "UTF-16" in opglass("report", tmp_path / "wide", status=2).stderr
+
+
+def test_chrome_forms_and_exact_times(tmp_path):
+    (tmp_path / "a").write_text("""[
+      {"ph":"B","name":"outer","pid":"1","tid":"2","ts":"1700000000000000.001"},
+      {"ph":"X","name":"inner","pid":1,"tid":2,"ts":1700000000000000.002,"dur":1e-3},
+      {"ph":"E","pid":1,"tid":2,"ts":1700000000000000.011},
+      {"ph":"b","name":"async","cat":"c","id":"0x1","pid":1,"tid":2,"ts":1700000000000001},
+      {"ph":"e","name":"async","cat":"c","id":"0x1","pid":1,"tid":3,"ts":1700000000000003},
+      {"ph":"X","cat":"Kernel","name":"old","pid":0,"tid":"stream 7","ts":1700000000000001,"dur":1},
+      {"ph":"X","name":"bad","pid":1,"tid":2,"ts":"soon","dur":1},
+      {"ph":"C","name":"memory","pid":1,"ts":1700000000000002,"args":{"used":5}},""")
+    result = report(tmp_path / "a")
+    times = {row["name"]: (row["total_ns"], row["self_ns"]) for row in result["scopes"]}
+    assert times == {"outer": (10, 9), "inner": (1, 1), "async": (2000, 2000)}
+    assert counts(result["kernels"]) == {"old": 1} and result["health"]["bad_records"] == 1
+    assert sql(tmp_path / "a", "select start_ns from spans where name = 'inner'") == [
+        {"start_ns": 1700000000000000002}
+    ]
+    assert [row["value"] for row in sql(tmp_path / "a", "select value from counters")] == [5]
+
+
+def test_any_bytes_and_numbers_export_as_strict_json(tmp_path):
+    (tmp_path / "a").write_bytes(
+        b'[{"ph":"X","name":"a\\"\xff\\u0000\\n","pid":1,"tid":1,"ts":1,"dur":1,'
+        b'"args":{"x":NaN,"y":-Infinity,"z":[1,{"k":"\xfe"}]}}]'
+    )
+    opglass("convert", tmp_path / "a", "-o", tmp_path / "a.opg")
+    [event] = [event for event in exported(tmp_path / "a.opg") if event["ph"] == "X"]
+    assert event["name"] == 'a"�\0\n'
+    assert event["args"] == {"x": "NaN", "y": "-Infinity", "z": [1, {"k": "�"}]}
+
+
+def test_ties_are_siblings_and_overlaps_go_on_extra_lanes(tmp_path):
+    events = [kernel("a", 10, 5), kernel("tie", 15, 5), kernel("cross", 18, 5), kernel("empty", 30, 0)]
+    events += [kernel("after empty", 30, 1), kernel("note", 10, 10, cat="gpu_user_annotation")]
+    trace = write(tmp_path / "a.json", events)
+
+    def drawn(*flags):
+        slices = [event for event in exported(trace, *flags) if event["ph"] == "X"]
+        origin = round(float(by_name(slices)["a"]["ts"]) * 1000)
+        return {
+            e["name"]: (round(float(e["ts"]) * 1000) - origin, round(float(e["dur"]) * 1000), e["tid"])
+            for e in slices
+        }
+
+    moved, exact = drawn(), drawn("--exact-times")
+    assert (moved["a"], moved["tie"], exact["tie"]) == ((0, 5000, 7), (5001, 4999, 7), (5000, 5000, 7))
+    assert moved["cross"][:2] == (8000, 5000) and moved["cross"][2] != 7
+    assert moved["note"] == (0, 10000, 7) and moved["empty"][1] == 0
+    [device] = report(trace)["devices"]
+    assert (device["ties"], device["overlaps"], device["busy_ns"]) == (1, 1, 14000)
+    assert device["busy_ns"] + device["idle_ns"] == device["window_ns"]
+
+
+def test_cutting_by_steps_time_and_name(tmp_path, trace):
+    assert counts(report(trace, "--steps", "3:5")["kernels"]) == {"gemm": 27, "gather": 3}
+    assert counts(report(trace, "--name", "^gat")["kernels"]) == {"gather": 12}
+    assert counts(report(trace, "--until", "4ms")["kernels"]) == {"gemm": 9, "gather": 1}
+    opglass("convert", trace, "--steps", "10:", "-o", tmp_path / "cut.opg")
+    assert [step["step"] for step in report(tmp_path / "cut.opg")["steps"]] == [10, 11]
+    assert "from 0 to 11" in opglass("report", trace, "--steps", "50:60", status=2).stderr
+
+
+def test_several_inputs_or_a_folder_merge(tmp_path, trace):
+    opglass("convert", trace, "-o", tmp_path / "again.opg")
+    (tmp_path / "notes.txt").write_text("not a trace")
+    assert counts(report(tmp_path)["kernels"]) == {"gemm": 216, "gather": 24}
+    assert "notes.txt" in opglass("report", tmp_path).stdout
+
+
+@pytest.mark.parametrize("suffix", ["json", "json.gz", "opg"])
+def test_a_cut_file_reports_what_it_holds(tmp_path, suffix):
+    whole, _ = record(tmp_path, FAULTS, "floods", 3000000 if suffix == "opg" else 20000, flags=["-q"])
+    cut = tmp_path / f"cut.{suffix}"
+    opglass("convert", whole, "-o", cut)
+    os.truncate(cut, cut.stat().st_size * 2 // 3)
+    result = report(cut)
+    assert result["health"]["truncated"] and not result["health"]["complete"]
+    assert 0 < counts(result["scopes"])["flood"] < counts(report(whole)["scopes"])["flood"]
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        (b"", "empty"),
+        (b"hello, world\n" * 9, "not a trace"),
+        (b'{"traceEvents":[{"ph":"X","args":' + b"[" * 100000, "nest"),
+        (gzip.compress(b'{"traceEvents":[') + gzip.compress(b" " * 2**24) * 64, "expands over"),
+    ],
+    ids=["empty", "unknown", "deep", "bomb"],
+)
+def test_unusable_input_names_the_file_the_offset_and_the_cause(tmp_path, content, cause):
+    (tmp_path / "input").write_bytes(content)
+    said = opglass("convert", tmp_path / "input", "-o", tmp_path / "out.json", status=2).stderr
+    assert "input: " in said and "byte" in said and cause in said
+    assert os.listdir(tmp_path) == ["input"]
+
+
+@pytest.mark.parametrize("suffix", ["opg", "json", "xplane.pb", "etdp"])
+def test_damaged_files_never_crash(tmp_path, trace, suffix):
+    damaged, chance = tmp_path / f"out.{suffix}", random.Random(suffix)
+    opglass("convert", trace, "--steps", "1:2", "-o", damaged)
+    whole = damaged.read_bytes()
+    for _ in range(25):
+        content = bytearray(whole)
+        for _ in range(chance.choice([1, 3, 20])):
+            content[chance.randrange(len(content))] = chance.randrange(256)
+        damaged.write_bytes(content)
+        assert opglass("report", damaged, status=None).returncode in (0, 2)
+
+
+ROWS = [
+    ["Kind", "Agent_Id", "Queue_Id", "Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"],
+    ["KERNEL_DISPATCH", 1, 1, '"f<a, b;>(""c"")"', 1, 1200000000000100, 1200000000000300],
+    ["KERNEL_DISPATCH", 1, 1, "g", 2, 1200000000000300, 1200000000000350],
+]
+
+
+def csv(rows, separator=",", ending="\n"):
+    return "".join(separator.join(map(str, row)) + ending for row in rows)
+
+
+def test_a_rocprof_csv_saved_by_a_spreadsheet(tmp_path):
+    (tmp_path / "clean").write_text(csv(ROWS))
+    rows = [["Kernel trace"], [], [name.upper() for name in ROWS[0]], ROWS[1], [""] * 7, ROWS[2]]
+    (tmp_path / "saved").write_bytes(csv(rows, ";", "\r\n").encode("utf-8-sig"))
+    assert counts(report(tmp_path / "clean")["kernels"]) == {'f<a, b;>("c")': 1, "g": 1}
+    assert tables(tmp_path / "saved") == tables(tmp_path / "clean")
+    (tmp_path / "rounded").write_text(csv([ROWS[0], [*ROWS[2][:5], "1.2E+15", "1.2E+15"]]))
+    said = opglass("report", tmp_path / "rounded", status=2).stderr
+    assert "1.2E+15" in said and "rounded" in said
+
+
+def field(number, value):
+    def varint(value):
+        value %= 2**64
+        return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def test_a_legacy_paddle_profile_with_kernels_at_time_zero(tmp_path):
+    def event(name, start, end, device, extra=b""):
+        return field(1, field(1, name) + field(2, start) + field(3, end) + field(5, device) + field(6, 1) + extra)
+
+    base = 1520000000 * 10**9
+    (tmp_path / "profile").write_bytes(
+        event(b"mul", base, base + 900, -1)
+        + event(b"gemm", base + 10, base + 110, 0)
+        + event(b"gemm", 0, 0, 0)
+        + event(b"MEMCPY_HtoD", base + 200, base + 250, 0, field(7, field(1, 64)))
+        + field(2, base)
+        + field(3, base + 1000)
+    )
+    result = report(tmp_path / "profile")
+    assert [counts(result[key]) for key in TABLES[:3]] == [{"mul": 1}, {"gemm": 1}, {"MEMCPY_HtoD": 1}]
+    assert (result["health"]["untimed"], result["devices"][0]["window_ns"]) == (1, 240)
+
+
+def test_view_serves_the_timeline_on_loopback(tmp_path, trace):
+    opglass("convert", trace, "-o", tmp_path / "a.pftrace")
+    with listening("view", trace) as address:
+        assert get(address, "/trace.pftrace") == (200, (tmp_path / "a.pftrace").read_bytes())
+        assert get(address, "/trace.json")[0] == 404
+
+
+def test_colour_only_on_a_terminal(trace):
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    with subprocess.Popen([OPGLASS, "report", "--top", "1", trace], stdout=theirs, env=env):
+        assert b"\x1b[" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert "\x1b" not in opglass("report", trace).stdout
