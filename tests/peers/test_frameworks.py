@@ -1,0 +1,58 @@
+"""Traces that the real JAX and PaddlePaddle write."""
+
+import subprocess
+import sys
+from collections import Counter
+
+from reference import chrome_events
+from support import counts, record, report
+
+JAX = """
+import jax, jax.numpy as jnp
+
+@jax.jit
+def layer(x):
+    return jnp.tanh(x @ x)
+
+with jax.profiler.trace("logs"):
+    for step in range(4):
+        with jax.profiler.StepTraceAnnotation("train", step_num=step):
+            layer(jnp.ones((64, 64))).block_until_ready()
+"""
+
+PADDLE = """
+import paddle
+
+model = paddle.nn.Linear(8, 8)
+profiler = paddle.profiler.Profiler(targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None)
+profiler.start()
+for _ in range(3):
+    model(paddle.ones([4, 8])).sum().backward()
+    profiler.step()
+profiler.stop()
+profiler.export("a.paddle_trace.pb", "pb")
+profiler.export("a.json", "json")
+"""
+
+
+def test_jax_xspace_gives_the_counts_of_its_own_json(tmp_path):
+    subprocess.run([sys.executable, "-c", JAX], cwd=tmp_path, check=True)
+    [run] = (tmp_path / "logs/plugins/profile").iterdir()
+    events = [e for e in chrome_events(next(run.glob("*.trace.json.gz"))) if e.get("ph") == "X"]
+    result = report(tmp_path / "logs")
+    ours = counts(result["scopes"])
+    theirs = Counter(event["name"] for event in events if event["dur"] >= 0.001)
+    assert ours["train"] == result["step_time"]["count"] == 4
+    assert ours == theirs
+
+
+def test_jax_compilations_are_scopes(tmp_path):
+    trace, _ = record(tmp_path, sys.executable, "-c", JAX, cwd=tmp_path)
+    assert counts(report(trace)["scopes"])["XLA compile: jit(layer)"] == 1
+
+
+def test_paddle_protobuf_gives_the_counts_of_its_own_json(tmp_path):
+    subprocess.run([sys.executable, "-c", PADDLE], cwd=tmp_path, check=True)
+    events = [event for event in chrome_events(tmp_path / "a.json") if event.get("ph") == "X"]
+    theirs = Counter(event["name"].rpartition("[")[0] for event in events)
+    assert counts(report(tmp_path / "a.paddle_trace.pb")["scopes"]) == theirs and len(theirs) > 5
