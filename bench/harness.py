@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import statistics
 import subprocess
@@ -12,11 +13,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OPGLASS_BUILD", ROOT / "build"))
 OPGLASS = BUILD / "bin" / "opglass"
 CORPUS = ROOT.parent / "shared" / "corpus"
+PROGRAMS = BUILD / "bench" / "programs"
+PYTHON = sys.executable
+os.environ["PYTHONPATH"] = str(BUILD / "lib" / "opglass" / "python")
+sys.path.append(str(ROOT / "tests"))
 
 
 @dataclass
@@ -26,7 +32,7 @@ class Run:
     stdout: str
 
 
-def run(*command: object, repeat: int = 1, env: Mapping[str, str] | None = None) -> Run:
+def run(*command: object, repeat: int = 1, env: Mapping[str, str] | None = None, stdin: str = "") -> Run:
     """Runs a command; gives the median wall time, the peak memory and the last output."""
     times, peak_kib, stdout = [], 0, ""
     for _ in range(repeat):
@@ -34,6 +40,7 @@ def run(*command: object, repeat: int = 1, env: Mapping[str, str] | None = None)
             start = time.perf_counter()
             done = subprocess.run(
                 ["/usr/bin/time", "-f%M", "-o", peak.name, *map(str, command)],
+                input=stdin,
                 capture_output=True,
                 text=True,
                 env={**os.environ, **(env or {})},
@@ -43,6 +50,27 @@ def run(*command: object, repeat: int = 1, env: Mapping[str, str] | None = None)
                 raise RuntimeError(f"{command} gave {done.returncode}: {done.stderr}")
             peak_kib, stdout = max(peak_kib, int(peak.read())), done.stdout
     return Run(statistics.median(times), peak_kib / 1024, stdout)
+
+
+def numbers(*command: object, repeat: int = 1) -> list[float]:
+    """The median of each number that a command prints."""
+    runs = [[float(word) for word in run(*command).stdout.split()] for _ in range(repeat)]
+    return [statistics.median(column) for column in zip(*runs)]
+
+
+def recording(trace: Path, *flags: str) -> list[object]:
+    """What goes in front of a command to record it."""
+    return [OPGLASS, "record", "-q", "-o", trace, *flags, "--"]
+
+
+def report(*traces: Path) -> Any:
+    return json.loads(run(OPGLASS, "report", "--json", *traces).stdout)
+
+
+def generate(path: Path, kind: str, count: int) -> Path:
+    with path.open("wb") as file:
+        subprocess.run([PROGRAMS / "generate", kind, str(count)], stdout=file, check=True)
+    return path
 
 
 def figure(

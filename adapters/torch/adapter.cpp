@@ -20,7 +20,7 @@ using Context = std::unique_ptr<at::ObserverContext>;
 // What the hook adds to an operator; bench/python_bench.py measures it.
 constexpr double operator_cost_ns = 130, cost_with_inputs_ns = 700;
 
-const opg_nesting *nesting;
+const struct opg_nesting *nesting;
 std::atomic<bool> with_shapes, with_allocations;
 const uint32_t autograd_flow = opg_name("fwdbwd");
 
@@ -162,7 +162,8 @@ at::RecordFunctionCallback operator_callback(bool with_inputs)
 
 // Operators come and go with the overhead budget. record_function() ranges are the program's own
 // scopes, so they are recorded throughout.
-extern "C" OPG_API void opg_torch_attach(const opg_nesting *table, bool shapes, bool allocations)
+extern "C" OPG_API void opg_torch_attach(const struct opg_nesting *table, bool shapes,
+                                         bool allocations)
 {
     static std::once_flag once;
     std::call_once(once, [&] {

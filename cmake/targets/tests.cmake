@@ -23,4 +23,4 @@ opg_standin(amdhip64 roctracer.c)
 opg_program(replay tests/vendors SOURCES tests/vendors/replay.c LIBRARIES opglass opg_base)
 
 opg_program(firmware tests SOURCES tests/embedded/firmware.c src/freestanding/recorder.c)
-opg_programs(bench/programs opglass Threads::Threads)
+opg_programs(bench/programs opglass opg_file Threads::Threads)

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from . import _core
+from . import _core, _torch_adapter
 from ._hooks import Hooks
 from ._steps import steps
 
@@ -17,8 +17,6 @@ from ._steps import steps
 def attach(hooks: Hooks, options: Collection[str]) -> None:
     """Each part stands alone, so that a change in PyTorch costs only that part."""
     import torch
-
-    from . import _torch_adapter
 
     _torch_adapter.check_release(torch)
     hooks.attempt(

@@ -33,6 +33,8 @@ def chrome_work(path):
     """(is a kernel, name, device, start, end) in nanoseconds."""
     for event in chrome_events(path):
         category = event.get("cat", "").lower().removeprefix("gpu_")
+        if category == "mtia_ccp_events":
+            category = "memcpy" if event["name"].startswith("dma") else "kernel"
         if event.get("ph") == "X" and category in ("kernel", "memcpy", "memset") and event["ts"]:
             start, length = (round(Decimal(event[key]) * 1000) for key in ("ts", "dur"))
             yield category == "kernel", event["name"], event["pid"], start, start + length

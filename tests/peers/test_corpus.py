@@ -29,6 +29,7 @@ def test_figures_equal_an_independent_calculation_through_every_writer(tmp_path,
 
     opglass("convert", source, "-o", tmp_path / "out.pftrace")
     query = "select count(*), sum(dur) from slice where lower(category) = 'kernel'"
+    query += " or (category = 'mtia_ccp_events' and name not like 'dma%')"
     assert perfetto(tmp_path / "out.pftrace", query) == [sum(part.values()) for part in expected[:2]]
 
 
@@ -84,9 +85,10 @@ def test_a_real_amd_trace_replayed_keeps_every_kernels_times(tmp_path, vendor, v
 def test_a_real_nvidia_trace_replayed_through_cupti(tmp_path):
     source = shared("corpus/kineto/nv-ddp-ns-resolution.json.gz")
     work = [item for item in chrome_work(source) if item[0]]
-    origin, script = min(item[3] for item in work) - 1, ["init", "sleep 1000"]
+    origin = min(item[3] for item in work) - 3 * 10**9  # so that all work follows its launch
+    script = ["init", *(line for i in range(len(work)) for line in launch(i + 1, "cudaLaunchKernel"))]
+    script += ["sleep 3500"]
     for number, (_, name, _, start, end) in enumerate(work, 1):
-        script += launch(number, "cudaLaunchKernel")
         script += [f"kernel {number} 0 7 {start - origin} {end - origin}\t{name}"]
     trace, _ = replay(tmp_path, "cupti", script)
     ours, theirs = our_figures(report(trace)), figures(work)
@@ -146,7 +148,8 @@ def test_the_breakdown_equals_htas_once_its_rules_are_applied(tmp_path, name):
     """It drops the last step and work with no launch, and rounds inwards to microseconds. Its own
     22.45 for ResNet comes of the negative durations that rounding makes."""
     events = [e for e in chrome_events(shared(f"corpus/kineto/{name}")) if e["ph"] == "X"]
-    steps = {e["name"]: e["ts"] for e in events if e["name"].startswith("ProfilerStep") and e["cat"] == "user_annotation"}
+    by_time = sorted(events, key=lambda event: event["ts"])
+    steps = {e["name"]: e["ts"] for e in by_time if e["name"].startswith("ProfilerStep")}
     last = max(steps.values()) if len(steps) > 1 else float("inf")
     launched = {e["args"].get("correlation") for e in events if e["cat"] in ("cuda_runtime", "cuda_driver") and e["ts"] < last}
     kept = []

@@ -41,7 +41,7 @@ def test_jax_xspace_gives_the_counts_of_its_own_json(tmp_path):
     events = [e for e in chrome_events(next(run.glob("*.trace.json.gz"))) if e.get("ph") == "X"]
     result = report(tmp_path / "logs")
     ours = counts(result["scopes"])
-    theirs = Counter(event["name"] for event in events if event["dur"] >= 0.001)
+    theirs = Counter(event["name"] for event in events)
     assert ours["train"] == result["step_time"]["count"] == 4
     assert ours == theirs
 

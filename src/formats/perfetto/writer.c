@@ -16,6 +16,9 @@ enum {
     TID_SPACE = 1
 };
 
+/* Perfetto numbers legacy flows from 0, in the same space. */
+#define FIRST_ARROW_ID (UINT64_C(1) << 48)
+
 struct process {
     uint32_t uuid, pid;
 };
@@ -292,7 +295,7 @@ static void put_slice(struct writer *self, const struct opg_mark *mark, uint32_t
                      &(struct opg_attr){is_step ? self->step_key : self->correlation_key,
                                         OPG_ARG_UINT, .u = event->link});
     for (uint32_t i = 0; i < mark->arrows; i++)
-        opg_wire_put_fixed64(out, EVENT_FLOW, mark->first_arrow + i);
+        opg_wire_put_fixed64(out, EVENT_FLOW, FIRST_ARROW_ID + mark->first_arrow + i);
     close_event(self, open);
     if (event->type != OPG_EVENT_SPAN)
         return;

@@ -1,0 +1,99 @@
+"""operators.py SCENARIO FOLDER: 600 tiny PyTorch operators a step. Prints one line of figures."""
+
+import contextlib
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+import opglass
+
+OPERATORS = 600
+trace, tensor = Path(sys.argv[2], "operators.opg"), torch.ones(1)
+torch.set_num_threads(1)
+
+
+def steps(count: int) -> float:
+    """Nanoseconds an operator."""
+    start = time.perf_counter_ns()
+    for _ in range(count):
+        for _ in range(OPERATORS):
+            tensor.neg_()
+        opglass.step()
+    return (time.perf_counter_ns() - start) / count / OPERATORS
+
+
+def under(profiler: contextlib.AbstractContextManager[object]) -> float:
+    with profiler:
+        steps(5)
+        return statistics.median(steps(1) for _ in range(100))
+
+
+def cost() -> list[float]:
+    """Plain before any recording; then, interleaved, plain and what each profiler adds."""
+    plain = contextlib.nullcontext()
+    before = statistics.median(under(plain) for _ in range(15))
+    after, ours, theirs = [], [], []
+    for _ in range(15):
+        ours.append(under(opglass.record(trace)))
+        after.append(under(plain))
+    base = statistics.median(after)
+    for _ in range(15):
+        theirs.append(under(torch.profiler.profile()) - under(plain))
+    return [before, base, statistics.median(a - b for a, b in zip(ours, after)), statistics.median(theirs)]
+
+
+def scope() -> list[float]:
+    def burst() -> float:
+        start = time.perf_counter_ns()
+        for _ in range(100000):
+            with opglass.scope("x"):
+                pass
+        return (time.perf_counter_ns() - start) / 100000
+
+    with opglass.record(trace):
+        return [statistics.median(burst() for _ in range(21))]
+
+
+def million(profiler: contextlib.AbstractContextManager[object], table: Callable[[], object]) -> list[float]:
+    """Added MiB, and the seconds to stop and make the table."""
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with profiler:
+        steps(10**6 // OPERATORS + 1)
+        start = time.perf_counter()
+    str(table())
+    return [(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024, time.perf_counter() - start]
+
+
+def our_million() -> list[float]:
+    return million(opglass.record(trace), lambda: opglass.open(trace).report())
+
+
+def their_million() -> list[float]:
+    profiler = torch.profiler.profile()
+    return million(profiler, lambda: profiler.key_averages().table())
+
+
+def budget() -> list[float]:
+    """The slowdown in percent, its 95% margin, and the coverage. In one recording, short stretches
+    under the budget alternate with stretches that are paused, and so have no hook."""
+    import ctypes
+
+    library, ratios = ctypes.CDLL("libopglass.so.0"), []
+    with opglass.record(trace, mode="aggregate"):
+        steps(5000)
+        for _ in range(400):
+            recorded = steps(100)
+            library.opg_pause()
+            paused = steps(200)
+            library.opg_resume()
+            ratios.append((recorded + steps(100)) / 2 / paused - 1)
+    batches = [statistics.mean(sorted(ratios[i::10])[4:-4]) for i in range(10)]
+    return [100 * statistics.mean(batches), 226 * statistics.stdev(batches) / 10**0.5]
+
+
+print(*globals()[sys.argv[1]]())
