@@ -3,10 +3,11 @@ BUILD ?= build
 CMAKE_OPTIONS ?=
 JOBS ?= $(shell nproc)
 PYTEST ?= /usr/bin/python3 -m pytest
+PYTHON ?= python3
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/opglass/peers
 export OPGLASS_BUILD = $(abspath $(BUILD))
 
-.PHONY: all packages peers demo test test-sanitizers test-peers bench lint format clean
+.PHONY: all packages peers demo test test-sanitizers test-peers fuzz check-gpu bench lint format clean
 
 all: packages
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS)
@@ -34,6 +35,17 @@ test-sanitizers:
 test-peers: all peers
 	$(PEERS)/bin/python -m pytest tests/peers
 
+# make fuzz FUZZ="600 chrome opg" gives some readers ten minutes each; the default is a seeded run.
+fuzz: all peers
+	@cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+		-DOPGLASS_SANITIZE=address,undefined,fuzzer-no-link
+	@cmake --build $(BUILD)-fuzz -j $(JOBS) -t opglass_command trace_fuzzer collector_fuzzer
+	PYTHONPATH=tests $(PEERS)/bin/python tests/fuzz/run.py $(BUILD)-fuzz $(FUZZ)
+
+# On a machine with an NVIDIA or AMD GPU, with a Python that has torch and pytest.
+check-gpu: all
+	$(PYTHON) -m pytest tests/gpu
+
 # make bench ONLY="recorder report" runs some of the files in bench/.
 bench: all peers
 	$(PEERS)/bin/python bench/harness.py $(ONLY)
@@ -46,4 +58,4 @@ format: peers
 	$(PEERS)/bin/ruff format .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-fuzz

@@ -13,7 +13,7 @@ SCOPES = PROGRAMS / "scopes"
 def lttng(scratch: Path) -> tuple[float, float]:
     """Nanoseconds and bytes a scope."""
     peers, program, env = ROOT / "bench" / "peers", scratch / "lttng", {"LTTNG_HOME": str(scratch)}
-    run("cc", "-O2", "-I", peers, peers / "lttng_scopes.c", "-llttng-ust", "-ldl", "-o", program)
+    run("cc", "-O2", "-I", peers, "-I", ROOT / "include", peers / "lttng_scopes.c", "-llttng-ust", "-ldl", "-o", program)
     with subprocess.Popen(["lttng-sessiond", "--no-kernel", "-q"], env={**os.environ, **env}) as daemon:
         try:
             time.sleep(2)

@@ -103,3 +103,28 @@ def write_job(folder, faults, **options):
         info = {"rank": rank, "world_size": len(faults)}
         write(folder / f"rank-{rank}.json", events, distributedInfo=info)
     return folder
+
+
+def field(number, value):
+    """One field of a protobuf message."""
+
+    def varint(value):
+        value %= 2**64
+        return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def paddle_event(name, start, end, device, extra=b""):
+    times = field(2, start and 1520000000 * 10**9 + start) + field(3, end and 1520000000 * 10**9 + end)
+    return field(1, field(1, name) + times + field(5, device) + field(6, 1) + extra)
+
+
+LEGACY_PADDLE = (
+    paddle_event(b"mul", 1, 900, -1)
+    + paddle_event(b"gemm", 10, 110, 0)
+    + paddle_event(b"gemm", 0, 0, 0)
+    + paddle_event(b"MEMCPY_HtoD", 200, 250, 0, field(7, field(1, 64)))
+)

@@ -20,7 +20,16 @@ opg_standin(cupti cupti.c cupti_records.c)
 opg_standin(rocprofiler-sdk rocprofiler.c)
 opg_standin(roctracer64 roctracer.c)
 opg_standin(amdhip64 roctracer.c)
+opg_standin(failing_malloc ../programs/preload/failing_malloc.c)
 opg_program(replay tests/vendors SOURCES tests/vendors/replay.c LIBRARIES opglass opg_base)
 
 opg_program(firmware tests SOURCES tests/embedded/firmware.c src/freestanding/recorder.c)
 opg_programs(bench/programs opglass opg_file Threads::Threads)
+
+# Other builds compile the fuzzers too, so that they are linted and cannot rot.
+foreach(name trace_fuzzer collector_fuzzer)
+  add_library(${name}_object OBJECT tests/fuzz/${name}.c)
+  if(OPGLASS_SANITIZE MATCHES fuzzer)
+    opg_program(${name} tests LIBRARIES ${name}_object opg_cli -fsanitize=fuzzer)
+  endif()
+endforeach()

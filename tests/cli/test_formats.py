@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from support import FAULTS, OPGLASS, by_name, counts, get, listening, opglass, record, report, sql
-from traces import job, kernel, span, write
+from traces import LEGACY_PADDLE, job, kernel, span, write
 
 TABLES = ["scopes", "kernels", "transfers", "api"]
 
@@ -177,29 +177,8 @@ def test_a_rocprof_csv_saved_by_a_spreadsheet(tmp_path):
     assert "1.2E+15" in said and "rounded" in said
 
 
-def field(number, value):
-    def varint(value):
-        value %= 2**64
-        return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
 def test_a_legacy_paddle_profile_with_kernels_at_time_zero(tmp_path):
-    def event(name, start, end, device, extra=b""):
-        return field(1, field(1, name) + field(2, start) + field(3, end) + field(5, device) + field(6, 1) + extra)
-
-    base = 1520000000 * 10**9
-    (tmp_path / "profile").write_bytes(
-        event(b"mul", base, base + 900, -1)
-        + event(b"gemm", base + 10, base + 110, 0)
-        + event(b"gemm", 0, 0, 0)
-        + event(b"MEMCPY_HtoD", base + 200, base + 250, 0, field(7, field(1, 64)))
-        + field(2, base)
-        + field(3, base + 1000)
-    )
+    (tmp_path / "profile").write_bytes(LEGACY_PADDLE)
     result = report(tmp_path / "profile")
     assert [counts(result[key]) for key in TABLES[:3]] == [{"mul": 1}, {"gemm": 1}, {"MEMCPY_HtoD": 1}]
     assert (result["health"]["untimed"], result["devices"][0]["window_ns"]) == (1, 240)

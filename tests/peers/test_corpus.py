@@ -139,28 +139,30 @@ HTA = {
     "nv-h100-bert-small.json.gz": (3653, 252, 3907, None),
     "amd-mi250-minitoy-rocm62.json.gz": (8780, 96, 8911, None),
     "amd-mi300-bert-small.json.gz": (3168, 326, 3495, None),
-    "amd-mi300-resnet-train.json.gz": (1541, 17018, 56517, 22.41),
+    "amd-mi300-resnet-train.json.gz": (1541, 17018, 56517, 22.45),
 }
 
 
 @pytest.mark.parametrize("name", HTA)
 def test_the_breakdown_equals_htas_once_its_rules_are_applied(tmp_path, name):
-    """It drops the last step and work with no launch, and rounds inwards to microseconds. Its own
-    22.45 for ResNet comes of the negative durations that rounding makes."""
+    """It drops the last step and work with no launch, and rounds inwards to microseconds. That gives
+    some kernels a length of -1, which it sums."""
     events = [e for e in chrome_events(shared(f"corpus/kineto/{name}")) if e["ph"] == "X"]
     by_time = sorted(events, key=lambda event: event["ts"])
     steps = {e["name"]: e["ts"] for e in by_time if e["name"].startswith("ProfilerStep")}
     last = max(steps.values()) if len(steps) > 1 else float("inf")
     launched = {e["args"].get("correlation") for e in events if e["cat"] in ("cuda_runtime", "cuda_driver") and e["ts"] < last}
-    kept = []
+    kept, negative = [], 0
     for event in events:
         is_work = event["cat"] in ("kernel", "gpu_memcpy", "gpu_memset")
         if is_work and (len(steps) < 2 or event["args"]["correlation"] in launched):
             start, end = -int(-event["ts"] // 1) + (event["ts"] % 1 > 0), int(event["ts"] + event["dur"])
+            negative += end < start and event["cat"] == "kernel"
             kept.append({**event, "ts": start, "dur": max(end - start, 0), "args": {}})
     (tmp_path / "a.json").write_text(json.dumps(kept))
     whole = report(tmp_path / "a.json")["breakdown"]["ranks"][0]["whole"]
     *times, hidden = HTA[name]
+    whole["compute_ns"] -= 1000 * negative
     assert [whole[key] / 1000 for key in ("idle_ns", "compute_ns", "total_ns")] == times
     if hidden:
         assert round(100 - 100 * whole["exposed_communication_ns"] / whole["communication_ns"], 2) == hidden

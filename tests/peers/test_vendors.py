@@ -63,10 +63,12 @@ def test_the_real_cupti_with_no_device_leaves_host_tracing(tmp_path):
 def test_an_unchanged_nvtx_program(tmp_path):
     cc(VENDORS / "nvtx_program.c", "-o", tmp_path / "program", headers=[CUDA_13 / "include"])
     trace, _ = record(tmp_path, tmp_path / "program")
-    spans = by_name(sql(trace, "select name, start_ns s, start_ns + duration_ns e, args from spans"))
+    rows = sql(trace, "select name, start_ns s, start_ns + duration_ns e, args from spans order by s desc")
+    spans = by_name(rows)
     assert set(spans) == {"range", "wide é", "first", "registered", "dot.3"}
     first, second = spans["first"], spans["registered"]
-    assert first["s"] <= second["s"] <= first["e"] <= second["e"]
+    [rest] = [row for row in rows if "continued" in (row["args"] or "")]
+    assert first["s"] <= second["s"] <= first["e"] <= rest["s"] and rest["name"] == "registered"
     assert json.loads(second["args"]) == {"domain": "library", "payload": -42}
     text = opglass("convert", trace, "--to", "json", "-o", "-").stdout
     assert '"mark"' in text and '"driver"' in text

@@ -193,11 +193,26 @@ static void joins(void)
     CHECK(!opg_stop());
 }
 
+/* Records if it can. */
+static void tries(void)
+{
+    opg_start(&(struct opg_options){.size = sizeof(struct opg_options), .mode = OPG_MODE_FLIGHT});
+    opg_step();
+    OPG_SCOPE("outer");
+    opg_range_end(opg_range_start(opg_name("range"), NULL, 0));
+    scopes("inner", 100);
+    opg_step();
+    opg_snapshot();
+    opg_stop();
+    puts("survived");
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario all[] = {
-        {"features", features}, {"sleeps", sleeps},       {"steps", steps},
-        {"serves", serves},     {"operators", operators}, {"delegates", delegates},
-        {"sessions", sessions}, {"joins", joins},         {0}};
+    static const struct scenario all[] = {{"features", features},   {"sleeps", sleeps},
+                                          {"steps", steps},         {"serves", serves},
+                                          {"operators", operators}, {"delegates", delegates},
+                                          {"sessions", sessions},   {"joins", joins},
+                                          {"tries", tries},         {0}};
     return play(all, argc, argv);
 }

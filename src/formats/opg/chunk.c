@@ -8,9 +8,14 @@ enum {
     CHECKED_FROM = offsetof(struct opg_chunk_header, payload_checksum)
 };
 
+/* Checksums and compression would keep a fuzzer's changes from the code behind them. */
+#ifndef OPG_FUZZING
+#define OPG_FUZZING 0
+#endif
+
 static uint32_t checksum(const void *bytes, size_t size)
 {
-    return (uint32_t)crc32_z(0, bytes, size);
+    return OPG_FUZZING ? 0 : (uint32_t)crc32_z(0, bytes, size);
 }
 
 void opg_payload_break(struct opg_payload *payload)
@@ -68,7 +73,7 @@ int opg_put_chunk(struct opg_buffer *out, struct opg_chunk_header header,
         !opg_buffer_reserve(out, header_size + raw_size))
         return opg_fail_memory(error);
     uint8_t *start = out->data + out->size, *stored = start + header_size;
-    size_t packed_size = compress_payload(payload, compressor, stored);
+    size_t packed_size = OPG_FUZZING ? 0 : compress_payload(payload, compressor, stored);
     if (packed_size)
         header.flags |= OPG_CHUNK_COMPRESSED;
     else if (raw_size)

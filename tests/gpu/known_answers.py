@@ -1,0 +1,69 @@
+"""known_answers.py JOB [FILE]: runs a job on the GPU; with FILE, under torch.profiler."""
+
+import contextlib
+import sys
+import time
+
+import torch
+from torch.profiler import record_function
+
+x = torch.ones(1024, 1024, device="cuda")
+model = torch.nn.Sequential(torch.nn.Linear(1024, 4096), torch.nn.GELU(), torch.nn.Linear(4096, 1024)).cuda()
+
+
+def spins():
+    """Prints the nanoseconds that CUDA's own events give 100 kernels."""
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(100):
+        torch.cuda._sleep(2_000_000)
+    end.record()
+    end.synchronize()
+    print(int(start.elapsed_time(end) * 1e6))
+
+
+def copies():
+    host = torch.ones(1 << 20, dtype=torch.uint8)
+    for _ in range(10):
+        host.cuda()
+
+
+def graph():
+    """5 nodes, replayed 20 times."""
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured), record_function("captured"):
+        for _ in range(5):
+            x.cos_()
+    for _ in range(20):
+        captured.replay()
+
+
+def eager(module=model):
+    for _ in range(20):
+        module(x).sum().backward()
+
+
+def compiled(module=torch.compile(model)):  # noqa: B008
+    eager(module)
+
+
+def beside_torch_profiler():
+    x.cos_()
+    with torch.profiler.profile() as profiler:
+        x.sin_()
+        torch.cuda.synchronize()
+    print(sum("sin" in event.name and event.device_time > 0 for event in profiler.events()))
+    time.sleep(0.5)
+
+
+job = globals()[sys.argv[1]]
+if job is not beside_torch_profiler:
+    with contextlib.redirect_stdout(None):
+        job()  # loads modules and compiles
+torch.cuda.synchronize()
+with torch.profiler.profile() if sys.argv[2:] else contextlib.nullcontext() as profiler:
+    with record_function("measured"):
+        job()
+    torch.cuda.synchronize()
+if sys.argv[2:]:
+    profiler.export_chrome_trace(sys.argv[2])
