@@ -1,7 +1,9 @@
 """Reading and writing, beside Python's json and ExecuTorch's Inspector."""
 
 import gzip
+import json
 import os
+import re
 from pathlib import Path
 
 from harness import CORPUS, OPGLASS, PYTHON, ROOT, figure, generate, numbers, run
@@ -12,14 +14,18 @@ t=time.perf_counter(); Inspector(etdump_path='model.etdp').to_dataframe(); print
 
 
 def repeat_events(source: Path, target: Path, size: float) -> None:
-    """Repeats a Kineto trace's events, a million seconds apart, up to a size."""
-    text = source.read_bytes()
-    start = text.index(b"[", text.index(b'"traceEvents"')) + 1
-    events = text[start : text.rindex(b"]")].strip()
+    """Repeats a Kineto trace's events, 100 seconds apart, up to a size."""
+    listed = json.loads(source.read_bytes())["traceEvents"]
+    first = min(event["ts"] for event in listed)
+    for event in listed:
+        event["ts"] = f"TURN{event['ts'] - first:012.3f}"
+        if "correlation" in event.get("args", {}):
+            event["args"]["correlation"] = f"TURN{event['args']['correlation']:09}"
+    events = re.sub(rb'"(TURN[0-9.]+)"', rb"\1", json.dumps(listed)[1:-1].encode())
     with target.open("wb") as file:
-        file.write(b'{"traceEvents": [' + events)
-        for turn in range(1, int(size / len(events)) + 1):
-            file.write(b"," + events.replace(b'"ts": ', b'"ts": %d' % turn))
+        for turn in range(1, int(size / len(events)) + 2):
+            file.write(b"," if turn > 1 else b'{"traceEvents": [')
+            file.write(events.replace(b"TURN", b"%d" % turn))
         file.write(b"]}")
 
 

@@ -16,6 +16,11 @@ extern "C" {
 #endif
 
 #define OPG_API __attribute__((visibility("default")))
+#if __has_attribute(noplt)
+#define OPG_HOT_API OPG_API __attribute__((noplt))
+#else
+#define OPG_HOT_API OPG_API
+#endif
 
 enum opg_status {
     OPG_OK = 0,
@@ -114,9 +119,9 @@ struct opg_arg {
 /* Events */
 
 /* Scopes nest on their thread. An end with no begin is ignored. */
-OPG_API void opg_begin(uint32_t name);
+OPG_HOT_API void opg_begin(uint32_t name);
 OPG_API void opg_begin_args(uint32_t name, const struct opg_arg *args, size_t count);
-OPG_API void opg_end(void);
+OPG_HOT_API void opg_end(void);
 /* One step ends and the next begins, so N calls make N - 1 steps, numbered from 0. */
 OPG_API void opg_step(void);
 OPG_API void opg_instant(uint32_t name, const struct opg_arg *args, size_t count);
@@ -164,7 +169,7 @@ static inline void opg_inline_end(void)
 static inline int opg_inline_enter(uint32_t *cache, const char *text)
 {
     uint32_t name = cache ? __atomic_load_n(cache, __ATOMIC_ACQUIRE) : 0;
-    if (!name) {
+    if (__builtin_expect(!name, 0)) {
         name = opg_name(text);
         if (cache)
             __atomic_store_n(cache, name, __ATOMIC_RELEASE);

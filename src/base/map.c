@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Keys often count up, as correlation ids do, so four neighbours share a cache line. */
 static size_t home_of(const struct opg_map *map, uint32_t stored_space, uint64_t key)
 {
-    return opg_hash_mix(opg_hash_mix(key, stored_space), 1) & (map->capacity - 1);
+    return (opg_hash_mix(opg_hash_mix(key / 4, stored_space), 1) ^ key % 4) & (map->capacity - 1);
 }
 
 /* The key's slot, or the empty one where it belongs. */

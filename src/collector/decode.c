@@ -274,10 +274,10 @@ static bool decode_long(struct opg_member *member, struct opg_feed *feed, struct
     if (record.type >= OPG_RECORD_TYPE_COUNT || record.source >= OPG_SOURCE_COUNT)
         return false;
     opg_take(&record.args, sizeof head);
-    for (size_t i = 0; i < OPG_WORDS_MAX; i++)
-        record.words[i] = i < opg_record_words(record.type) ? opg_take_fixed(&record.args, 8) : 0;
+    const uint8_t *words = opg_take(&record.args, opg_record_words(record.type) * 8).at;
     if (record.args.failed)
         return false;
+    memcpy(record.words, words, sizeof record.words); /* those past its own are not used */
     record.event = (struct opg_event){.time = move_to(member, feed, head.ticks),
                                       .name = opg_member_name(member, head.name),
                                       .kind = head.detail & 15};

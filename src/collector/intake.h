@@ -30,8 +30,9 @@ struct opg_intake {
     void *context;
     /* For the thread whose records are being read, and for all other tracks. */
     struct opg_pending own, aside;
-    /* A private copy, which the program cannot change between a check and a use. */
-    uint8_t records[OPG_BLOCK_ROOM + sizeof(uint32_t)];
+    /* A private copy, which the program cannot change between a check and a use. It has
+     * room for reads of a fixed size that run past the last record. */
+    uint8_t records[OPG_BLOCK_ROOM + OPG_WORDS_MAX * sizeof(uint64_t)];
 };
 
 #endif

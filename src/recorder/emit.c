@@ -17,7 +17,9 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 enum {
-    ARG_BYTES_MAX = 12288
+    ARG_BYTES_MAX = 12288,
+    SHORT_BEGIN_SIZE = 4,
+    SHORT_END_SIZE = 2
 };
 
 /* A record on its way to the queue. */
@@ -98,7 +100,7 @@ INLINE bool put(struct opg_thread *self, const struct entry *entry)
                                 .name = entry->name,
                                 .ticks = self->ticks};
     memcpy(at, &record, sizeof record);
-    opg_queue_commit(self->queue.block, at + size);
+    opg_queue_commit(&self->queue, at + size);
     return true;
 }
 
@@ -118,6 +120,17 @@ static bool emit(const struct entry *entry)
     return (gate & OPG_SOURCE_BIT(entry->source)) && emit_always(entry);
 }
 
+/* No begin takes less room than a short one, so the limit holds the depth too. */
+static void allow_short_begins(struct opg_thread *self, enum opg_short_begin which)
+{
+    struct opg_queue *queue = &self->queue;
+    uintptr_t too_deep = (uintptr_t)queue->at + SHORT_BEGIN_SIZE * (OPG_NESTING_MAX - self->depth);
+    uintptr_t full =
+        (uintptr_t)queue->block->records + OPG_ROOM_BEFORE_TAIL - sizeof(struct opg_record);
+    if (self->gate & OPG_GATE_COUNTER)
+        queue->begin_limits[which] = OPG_MIN(too_deep, full);
+}
+
 INLINE void begin(const struct entry *entry)
 {
     struct opg_thread *self = opg_thread_ready();
@@ -126,6 +139,12 @@ INLINE void begin(const struct entry *entry)
     bool wanted = self->gate & OPG_SOURCE_BIT(entry->source);
     if (LIKELY(wanted && self->depth < OPG_NESTING_MAX && put(self, entry))) {
         self->depth++;
+        if (entry->source == OPG_SOURCE_SCOPES)
+            allow_short_begins(self, OPG_SHORT_SCOPE);
+        else if (entry->source == OPG_SOURCE_OPERATORS)
+            allow_short_begins(self, OPG_SHORT_OP);
+        else if (entry->source == OPG_SOURCE_DELEGATES)
+            allow_short_begins(self, OPG_SHORT_DELEGATE);
         return;
     }
     if (wanted && self->depth >= OPG_NESTING_MAX)
@@ -146,20 +165,8 @@ OUTLINE void begin_long(enum opg_source_id source, uint32_t name, const struct o
                           .arg_count = count});
 }
 
-/* Writes a begin or an end where there is room for a long record, in the shortest form that fits.
- */
-INLINE void put_timed(struct opg_thread *self, uint8_t *at, enum opg_form form, uint32_t name,
-                      uint64_t ticks)
+OUTLINE void put_long_timed(enum opg_form form, uint32_t name, uint64_t ticks)
 {
-    uint64_t elapsed = ticks - self->ticks;
-    self->ticks = ticks;
-    if (LIKELY(elapsed < OPG_SHORT_TICKS && name < OPG_SHORT_NAMES)) {
-        uint32_t packed = name << 16 | (uint32_t)elapsed << 2 | form;
-        size_t size = form == OPG_FORM_END ? 2 : 4;
-        memcpy(at, &packed, size);
-        opg_queue_commit(self->queue.block, at + size);
-        return;
-    }
     enum opg_record_type type = form == OPG_FORM_END ? OPG_RECORD_END : OPG_RECORD_BEGIN;
     struct opg_record record = {
         .tag = (uint8_t)(type << 2 | OPG_FORM_LONG),
@@ -168,33 +175,43 @@ INLINE void put_timed(struct opg_thread *self, uint8_t *at, enum opg_form form, 
         .size = sizeof record,
         .name = name,
         .ticks = ticks};
-    memcpy(at, &record, sizeof record);
-    opg_queue_commit(self->queue.block, at + sizeof record);
+    opg_queue_commit(&opg_self.queue, mempcpy(opg_self.queue.at, &record, sizeof record));
 }
 
-/* Where a begin can go at once, or NULL if it needs the long way. */
-INLINE uint8_t *room_to_begin(struct opg_thread *self, enum opg_source_id source)
+/* Writes a begin or an end where there is room for a long record, in the shortest form that fits.
+ */
+INLINE void put_timed(uint8_t *at, enum opg_form form, uint32_t name, uint64_t ticks)
 {
-    uint64_t needed = OPG_GATE_COUNTER | OPG_SOURCE_BIT(source);
-    if (LIKELY(opg_thread_is_current(self) && (self->gate & needed) == needed &&
-               self->depth < OPG_NESTING_MAX))
-        return opg_queue_room(&self->queue, sizeof(struct opg_record), OPG_ROOM_BEFORE_TAIL);
-    return NULL;
+    uint64_t elapsed = ticks - opg_self.ticks;
+    opg_self.ticks = ticks;
+    if (LIKELY(elapsed < OPG_SHORT_TICKS && name < OPG_SHORT_NAMES)) {
+        uint32_t packed = (name << 16) + (uint32_t)elapsed * 4 + form;
+        size_t size = form == OPG_FORM_END ? SHORT_END_SIZE : SHORT_BEGIN_SIZE;
+        memcpy(at, &packed, size);
+        opg_queue_commit(&opg_self.queue, at + size);
+    } else {
+        put_long_timed(form, name, ticks);
+    }
+}
+
+INLINE bool may_begin(enum opg_short_begin which, const uint8_t *at)
+{
+    return LIKELY((uintptr_t)at < opg_self.queue.begin_limits[which] &&
+                  opg_thread_is_current(&opg_self));
 }
 
 INLINE void begin_plain(enum opg_form form, enum opg_source_id source, uint32_t name)
 {
-    struct opg_thread *self = opg_self;
-    uint8_t *at = room_to_begin(self, source);
-    if (LIKELY(at)) {
-        self->depth++;
-        put_timed(self, at, form, name, opg_counter_ticks());
-        return;
+    uint8_t *at = opg_self.queue.at;
+    if (may_begin(form == OPG_FORM_OP ? OPG_SHORT_OP : OPG_SHORT_SCOPE, at)) {
+        opg_self.depth++;
+        put_timed(at, form, name, opg_counter_ticks());
+    } else {
+        begin_long(source, name, NULL, 0);
     }
-    begin_long(source, name, NULL, 0);
 }
 
-void opg_begin(uint32_t name)
+__attribute__((aligned(64))) void opg_begin(uint32_t name)
 {
     begin_plain(OPG_FORM_SCOPE, OPG_SOURCE_SCOPES, name);
 }
@@ -202,7 +219,7 @@ void opg_begin(uint32_t name)
 OUTLINE void end_slowly(void)
 {
     /* A thread that has begun nothing in this region has nothing to end. */
-    if (OPG_GATE_SERIAL(opg_self->gate) != OPG_GATE_SERIAL(opg_gate))
+    if (OPG_GATE_SERIAL(opg_self.gate) != OPG_GATE_SERIAL(opg_gate))
         return;
     struct opg_thread *self = opg_thread_ready();
     if (!self)
@@ -214,25 +231,26 @@ OUTLINE void end_slowly(void)
     self->depth--;
     uint64_t ticks = opg_ticks(self->gate & OPG_GATE_COUNTER);
     uint8_t *at = opg_queue_reserve(&self->queue, sizeof(struct opg_record), OPG_BLOCK_ROOM);
-    if (at)
-        put_timed(self, at, OPG_FORM_END, 0, ticks);
-    else
+    if (!at) {
         opg_queue_abandon(&self->queue);
+        return;
+    }
+    put_timed(at, OPG_FORM_END, 0, ticks);
+    if (self->gate & OPG_GATE_COUNTER)
+        self->queue.end_limit =
+            (uintptr_t)self->queue.block->records + OPG_BLOCK_ROOM - sizeof(struct opg_record);
 }
 
-void opg_end(void)
+/* It need not look at the gate: a scope ends where it began, and the thread holds that region. */
+__attribute__((aligned(64))) void opg_end(void)
 {
-    struct opg_thread *self = opg_self;
-    if (LIKELY(opg_thread_is_current(self) && self->gate & OPG_GATE_COUNTER &&
-               self->depth > self->floor)) {
-        uint8_t *at = opg_queue_room(&self->queue, sizeof(struct opg_record), OPG_BLOCK_ROOM);
-        if (LIKELY(at)) {
-            self->depth--;
-            put_timed(self, at, OPG_FORM_END, 0, opg_counter_ticks());
-            return;
-        }
+    uint8_t *at = opg_self.queue.at;
+    if (LIKELY((uintptr_t)at < opg_self.queue.end_limit && opg_self.depth > opg_self.floor)) {
+        opg_self.depth--;
+        put_timed(at, OPG_FORM_END, 0, opg_counter_ticks());
+    } else {
+        end_slowly();
     }
-    end_slowly();
 }
 
 void opg_source_scope_begin(enum opg_source_id source, uint32_t name, const struct opg_arg *args,
@@ -290,10 +308,10 @@ void opg_emit_delegate_begin_long(uint32_t name, struct opg_delegate_ids ids,
 void opg_emit_delegate_begin_short(uint16_t name, uint16_t instruction_id, int32_t delegate_id,
                                    bool id_is_name)
 {
-    struct opg_thread *self = opg_self;
-    uint8_t *at = room_to_begin(self, OPG_SOURCE_DELEGATES);
+    struct opg_thread *self = &opg_self;
+    uint8_t *at = self->queue.at;
     uint64_t ticks = opg_counter_ticks(), elapsed = ticks - self->ticks;
-    if (LIKELY(at && elapsed <= UINT16_MAX)) {
+    if (may_begin(OPG_SHORT_DELEGATE, at) && LIKELY(elapsed <= UINT16_MAX)) {
         struct opg_short_delegate record = {.tag = OPG_RECORD_SHORT_DELEGATE << 2 | OPG_FORM_LONG,
                                             .detail = id_is_name ? OPG_DETAIL_ID_IS_NAME : 0,
                                             .elapsed = (uint16_t)elapsed,
@@ -302,8 +320,7 @@ void opg_emit_delegate_begin_short(uint16_t name, uint16_t instruction_id, int32
                                             .delegate_id = delegate_id};
         self->depth++;
         self->ticks = ticks;
-        memcpy(at, &record, sizeof record);
-        opg_queue_commit(self->queue.block, at + sizeof record);
+        opg_queue_commit(&self->queue, mempcpy(at, &record, sizeof record));
         return;
     }
     struct opg_delegate_ids ids = {instruction_id, delegate_id, id_is_name};

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct opg_block no_block = {.used = OPG_BLOCK_ROOM};
+static struct opg_block no_block;
 
 static bool take(struct opg_header *header, uint32_t index)
 {
@@ -46,14 +46,15 @@ static void announce(const struct opg_queue *queue, struct opg_block *block, uin
 
 void opg_queue_open(struct opg_queue *queue, struct opg_pool *pool, uint32_t name)
 {
-    *queue = (struct opg_queue){&no_block, pool, name};
+    *queue = (struct opg_queue){
+        .at = no_block.records + OPG_BLOCK_ROOM, .block = &no_block, .pool = pool, .name = name};
 }
 
 void opg_queue_close(struct opg_queue *queue)
 {
     if (queue->block != &no_block)
         atomic_store_explicit(&queue->block->next, OPG_BLOCK_LAST, memory_order_release);
-    queue->block = &no_block;
+    opg_queue_open(queue, queue->pool, queue->name);
 }
 
 bool opg_queue_advance(struct opg_queue *queue)
@@ -72,6 +73,8 @@ bool opg_queue_advance(struct opg_queue *queue)
     else
         atomic_store_explicit(&queue->block->next, (uint32_t)index + 1, memory_order_release);
     queue->block = block;
+    queue->at = block->records;
+    opg_queue_forget_limits(queue);
     return true;
 }
 

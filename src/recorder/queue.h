@@ -13,8 +13,20 @@ struct opg_pool {
     _Atomic uint32_t withheld; /* blocks at the top whose share of the budget is used elsewhere */
 };
 
+/* The begins that have a short form. */
+enum opg_short_begin {
+    OPG_SHORT_SCOPE,
+    OPG_SHORT_OP,
+    OPG_SHORT_DELEGATE,
+    OPG_SHORT_BEGINS
+};
+
 struct opg_queue {
-    struct opg_block *block; /* never NULL: a full stand-in until the first is claimed */
+    uint8_t *at; /* the end of the block's records */
+    /* The hot path's one test: it may write while `at` is below these. Whatever could make them
+     * wrong clears them, and the slow path works them out again. */
+    uintptr_t end_limit, begin_limits[OPG_SHORT_BEGINS];
+    struct opg_block *block; /* never NULL once open: a full stand-in until the first is claimed */
     struct opg_pool *pool;
     uint32_t name; /* of the thread */
 };
@@ -27,24 +39,25 @@ bool opg_queue_advance(struct opg_queue *queue);
 /* Says that the innermost scope has ended, when there is no room for its end. */
 void opg_queue_abandon(struct opg_queue *queue);
 
-/* Where `size` bytes can go in the present block without passing `limit`, or NULL. */
-static inline uint8_t *opg_queue_room(const struct opg_queue *queue, size_t size, size_t limit)
+static inline void opg_queue_forget_limits(struct opg_queue *queue)
 {
-    size_t used = atomic_load_explicit(&queue->block->used, memory_order_relaxed);
-    return used + size <= limit ? queue->block->records + used : NULL;
+    *queue = (struct opg_queue){
+        .at = queue->at, .block = queue->block, .pool = queue->pool, .name = queue->name};
 }
 
-/* The same in this block or a new one. */
+/* Where `size` bytes can go without passing `limit`, in this block or a new one; or NULL. */
 static inline uint8_t *opg_queue_reserve(struct opg_queue *queue, size_t size, size_t limit)
 {
-    uint8_t *at = opg_queue_room(queue, size, limit);
-    return at || !opg_queue_advance(queue) ? at : queue->block->records;
+    bool fits = (size_t)(queue->at - queue->block->records) + size <= limit;
+    return fits || opg_queue_advance(queue) ? queue->at : NULL;
 }
 
 /* Publishes the records up to `end`. */
-static inline void opg_queue_commit(struct opg_block *block, const uint8_t *end)
+static inline void opg_queue_commit(struct opg_queue *queue, uint8_t *end)
 {
-    atomic_store_explicit(&block->used, (uint32_t)(end - block->records), memory_order_release);
+    queue->at = end;
+    atomic_store_explicit(&queue->block->used, (uint32_t)(end - queue->block->records),
+                          memory_order_release);
 }
 
 /* Keeps `count` blocks at the top of the pool out of use, and returns their pages. */

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define NO_GATE UINT64_MAX
 
-static struct opg_thread unregistered = {.gate = NO_GATE};
-_Thread_local struct opg_thread *opg_self = &unregistered;
+_Thread_local struct opg_thread opg_self = {.gate = NO_GATE};
 static _Thread_local uint32_t thread_name;
 /* An allocator that is itself instrumented would otherwise come back here for ever. */
 static _Thread_local volatile bool registering;
@@ -15,19 +15,26 @@ static pthread_key_t exit_key;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static bool has_exit_key;
 
-static void leave_region(struct opg_thread *self)
+static void let_go_of_region(void)
 {
-    if (self->region)
-        opg_queue_close(&self->queue);
-    opg_region_release(self->region);
-    *self = (struct opg_thread){.gate = NO_GATE};
+    opg_region_release(opg_self.region);
+    opg_self = (struct opg_thread){.gate = NO_GATE, .hidden = opg_self.hidden};
+    if (opg_self.hidden)
+        memset(opg_self.hidden, 0, OPG_NESTING_MAX / 8);
 }
 
-static void on_thread_exit(void *self)
+static void leave_region(void)
 {
-    opg_self = &unregistered;
-    leave_region(self);
-    free(self);
+    if (opg_self.region)
+        opg_queue_close(&opg_self.queue);
+    let_go_of_region();
+}
+
+static void on_thread_exit(void *hidden)
+{
+    opg_self.hidden = NULL;
+    leave_region();
+    free(hidden);
 }
 
 static void create_exit_key(void)
@@ -35,36 +42,33 @@ static void create_exit_key(void)
     has_exit_key = !pthread_key_create(&exit_key, on_thread_exit);
 }
 
-static struct opg_thread *register_thread(void)
+static bool register_thread(void)
 {
-    struct opg_thread *self = calloc(1, sizeof *self);
-    if (!self)
-        return NULL;
-    self->gate = NO_GATE;
+    opg_self.hidden = calloc(OPG_NESTING_MAX / 64, sizeof *opg_self.hidden);
     pthread_once(&exit_key_once, create_exit_key);
     if (has_exit_key)
-        pthread_setspecific(exit_key, self);
-    return opg_self = self;
+        pthread_setspecific(exit_key, opg_self.hidden);
+    return opg_self.hidden;
 }
 
 static struct opg_thread *join_region(void)
 {
-    struct opg_thread *self = opg_self == &unregistered ? register_thread() : opg_self;
+    bool registered = opg_self.hidden || register_thread();
     uint64_t gate;
     struct opg_region *region = opg_session_hold(&gate);
-    if (!self) {
+    if (!registered) {
         if (region)
             opg_region_header(region)->sources[OPG_SOURCE_SCOPES].dropped_unknown++;
         opg_region_release(region);
         return NULL;
     }
-    leave_region(self);
+    leave_region();
     if (!region)
         return NULL;
-    self->region = region;
-    self->gate = gate;
-    opg_queue_open(&self->queue, &region->pool, thread_name);
-    return self;
+    opg_self.region = region;
+    opg_self.gate = gate;
+    opg_queue_open(&opg_self.queue, &region->pool, thread_name);
+    return &opg_self;
 }
 
 struct opg_thread *opg_thread_refresh(void)
@@ -72,9 +76,10 @@ struct opg_thread *opg_thread_refresh(void)
     uint64_t gate = opg_gate;
     if (!(gate & OPG_GATE_OPEN) || registering)
         return NULL;
-    if (OPG_GATE_SERIAL(gate) == OPG_GATE_SERIAL(opg_self->gate)) {
-        opg_self->gate = gate;
-        return opg_self;
+    if (OPG_GATE_SERIAL(gate) == OPG_GATE_SERIAL(opg_self.gate)) {
+        opg_self.gate = gate;
+        opg_queue_forget_limits(&opg_self.queue);
+        return &opg_self;
     }
     int saved_errno = errno;
     registering = true;
@@ -88,6 +93,7 @@ void opg_thread_hide(struct opg_thread *self)
 {
     if (self->depth < OPG_NESTING_MAX)
         self->hidden[self->depth / 64] |= UINT64_C(1) << self->depth % 64;
+    opg_queue_forget_limits(&self->queue);
     self->floor = self->depth += self->depth < UINT32_MAX;
 }
 
@@ -113,8 +119,5 @@ void opg_thread_set_name(uint32_t name)
 
 void opg_thread_forget(void)
 {
-    if (opg_self == &unregistered)
-        return;
-    opg_region_release(opg_self->region);
-    *opg_self = (struct opg_thread){.gate = NO_GATE};
+    let_go_of_region();
 }

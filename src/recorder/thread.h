@@ -11,12 +11,14 @@ struct opg_thread {
     uint32_t depth; /* open scopes, recorded or hidden */
     uint32_t floor; /* the depth of the innermost hidden scope; all above it were recorded */
     struct opg_region *region;
-    uint64_t hidden[OPG_NESTING_MAX / 64];
+    uint64_t *hidden; /* a bit for each depth; NULL until the thread first records */
 };
 
-/* Never NULL. A thread that has not recorded has one whose gate matches nothing. */
+/* In static TLS itself, as each pointer that the hot path follows costs it a tenth. A library that
+ * is loaded late has little of that, so keep it small. Until the thread records, its gate matches
+ * nothing. */
 extern __attribute__((visibility("hidden"),
-                      tls_model("initial-exec"))) _Thread_local struct opg_thread *opg_self;
+                      tls_model("initial-exec"))) _Thread_local struct opg_thread opg_self;
 
 /* Catches up with a change of the gate. */
 struct opg_thread *opg_thread_refresh(void);
@@ -29,7 +31,7 @@ static inline bool opg_thread_is_current(const struct opg_thread *self)
 /* The calling thread, ready to write; NULL when nothing is recording. */
 static inline struct opg_thread *opg_thread_ready(void)
 {
-    return opg_thread_is_current(opg_self) ? opg_self : opg_thread_refresh();
+    return opg_thread_is_current(&opg_self) ? &opg_self : opg_thread_refresh();
 }
 
 /* Opens a scope that is not recorded, so that its end is not either. */

@@ -48,7 +48,8 @@ void opg_put_column(struct opg_payload *payload, uint64_t *values, size_t count)
         return;
     uint64_t factor = common_factor(values, count), bits = 0;
     for (size_t i = 0; factor > 1 && i < count; i++)
-        values[i] = (uint64_t)((int64_t)values[i] / (int64_t)factor);
+        if (values[i]) /* most are 0 where a field seldom changes, and division is slow */
+            values[i] = (uint64_t)((int64_t)values[i] / (int64_t)factor);
     for (size_t i = 0; i < count; i++)
         bits |= values[i];
     bool is_signed = bits >> 63;

@@ -36,6 +36,7 @@ enum opg_predictor {
 struct opg_shape {
     struct opg_event event; /* its type, kind, name, category and attr_count */
     uint32_t first_field, field_count;
+    uint32_t uses; /* counted by the encoder, if it has fields */
 };
 
 struct opg_field {
@@ -81,6 +82,7 @@ struct opg_event_encoder {
     struct opg_map shape_index, column_index;
     uint32_t open[OPG_DEPTH_MAX], depth; /* afterwards: where the open BEGINs are in the batch */
     uint64_t next_ordinal;
+    bool thorough; /* chooses predictors from all the events, not from the first few */
 };
 
 /* The batch starts with `carried` BEGINs that are open from earlier chunks, with their ordinals.

@@ -1,5 +1,9 @@
 #include "formats/opg/events.h"
 
+enum {
+    WEIGHED_EVENTS = 512
+};
+
 static bool is_whole(double value)
 {
     return value > -1e18 && value < 1e18 && value == (double)(int64_t)value;
@@ -46,7 +50,7 @@ static bool add_field(struct opg_event_encoder *self, uint32_t type, uint32_t ke
 static bool add_shape(struct opg_event_encoder *self, const struct opg_event *event,
                       const struct opg_attr *attrs)
 {
-    struct opg_shape shape = {*event, (uint32_t)self->tables.fields.count, 0};
+    struct opg_shape shape = {*event, (uint32_t)self->tables.fields.count, 0, 0};
     shape.event.link = traits_of(event);
     bool added = !event->link || add_field(self, OPG_FIELD_LINK, event->kind << 4 | event->type);
     if (event->type == OPG_EVENT_SPAN)
@@ -193,6 +197,7 @@ static bool take_event(struct opg_event_encoder *self, struct opg_declarer *decl
             return false;
         self->hints.items[event->name] =
             (struct opg_name_hint){shape, !carried && is_plain_begin(event) ? event->kind + 1u : 0};
+        self->tables.shapes.items[shape].uses++;
         *at->symbol++ = shape + 1;
         *at->gap++ = (uint64_t)event->time - at->time;
     }
@@ -241,27 +246,28 @@ static uint64_t estimated_bits(uint64_t residue)
     return residue ? 67 - (uint64_t)__builtin_clzll(opg_zigzag((int64_t)residue)) : 0;
 }
 
-/* Goes through the fields in order: to weigh the predictors, or else to fill the columns. */
-static inline void predict_fields(struct opg_event_encoder *self, bool weighing)
+/* Goes through the first `count` events' fields: to weigh the predictors, or else to fill the
+ * columns. */
+static inline __attribute__((always_inline)) void predict_fields(struct opg_event_encoder *self,
+                                                                 size_t count, bool weighing)
 {
-    struct opg_event_tables *tables = &self->tables;
-    const uint64_t *value = self->scratch.items;
+    const struct opg_event_tables tables = self->tables; /* a copy, which no store can alias */
+    const uint64_t *values = self->scratch.items;
     uint64_t previous = 0;
-    for (size_t i = 0; i < tables->symbols.count; i++) {
-        if (!tables->symbols.items[i])
+    for (size_t i = 0; i < count; i++) {
+        if (!tables.symbols.items[i])
             continue;
-        const struct opg_shape *shape = &tables->shapes.items[tables->symbols.items[i] - 1];
-        for (uint32_t j = 0; j < shape->field_count; j++, value++) {
-            struct opg_field *field = &tables->fields.items[shape->first_field + j];
-            struct opg_field_column *column = &tables->columns.items[field->column];
-            uint64_t guesses[OPG_PREDICTOR_COUNT] = {0, column->last, field->last, previous};
+        const struct opg_shape *shape = &tables.shapes.items[tables.symbols.items[i] - 1];
+        struct opg_field *field = tables.fields.items + shape->first_field;
+        for (uint32_t left = shape->field_count; left; left--, field++) {
+            struct opg_field_column *column = &tables.columns.items[field->column];
+            uint64_t value = *values++,
+                     guesses[OPG_PREDICTOR_COUNT] = {0, column->last, field->last, previous};
             for (size_t k = 0; weighing && k < OPG_PREDICTOR_COUNT; k++)
-                column->costs[k] += estimated_bits(*value - guesses[k]);
-            if (weighing)
-                column->end++;
-            else
-                tables->values.items[column->next++] = *value - guesses[column->predictor];
-            previous = column->last = field->last = *value;
+                column->costs[k] += estimated_bits(value - guesses[k]);
+            if (!weighing)
+                tables.values.items[column->next++] = value - guesses[column->predictor];
+            previous = column->last = field->last = value;
         }
     }
 }
@@ -273,7 +279,14 @@ static bool fill_columns(struct opg_event_encoder *self)
         return true;
     if (!OPG_VEC_RESERVE(tables->values, self->scratch.count))
         return false;
-    predict_fields(self, true);
+    size_t count = tables->symbols.count, sample = WEIGHED_EVENTS + 16 * tables->shapes.count;
+    predict_fields(self, self->thorough ? count : OPG_MIN(count, sample), true);
+    for (size_t i = 0; i < tables->shapes.count; i++) {
+        const struct opg_shape *shape = &tables->shapes.items[i];
+        for (uint32_t j = 0; j < shape->field_count; j++)
+            tables->columns.items[tables->fields.items[shape->first_field + j].column].end +=
+                shape->uses;
+    }
     for (size_t i = 0, filled = 0; i < tables->columns.count; i++) {
         struct opg_field_column *column = &tables->columns.items[i];
         for (uint32_t k = 1; k < OPG_PREDICTOR_COUNT; k++)
@@ -285,7 +298,7 @@ static bool fill_columns(struct opg_event_encoder *self)
     }
     for (size_t i = 0; i < tables->fields.count; i++)
         tables->fields.items[i].last = 0;
-    predict_fields(self, false);
+    predict_fields(self, count, false);
     return true;
 }
 

@@ -204,6 +204,7 @@ int opg_writer_new(const struct opg_catalog *catalog, const struct opg_writer_op
     if (!self)
         return opg_fail_memory(error);
     self->options = *options;
+    self->encoder.thorough = options->thorough;
     self->declarer.catalog = catalog;
     self->compressor = ZSTD_createCCtx();
     start_segment(self);
