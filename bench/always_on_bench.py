@@ -11,23 +11,43 @@ def main(scratch: Path) -> None:
     trace = scratch / "a.opg"
     aggregate = recording(trace, "--mode", "aggregate")
     run(*aggregate, SCOPES, "paced", 2, 25 * 10**6, 5 * 10**6)
-    figure("dropped of two threads at 5M scopes a second each", report(trace)["health"]["dropped"], "", at_most=0)
+    figure(
+        "dropped of two threads at 5M scopes a second each",
+        report(trace)["health"]["dropped"],
+        "",
+        at_most=0,
+    )
     run(*aggregate, SCOPES, "tight", 10**7)
     figure("10M scopes of one name", trace.stat().st_size / 1024, "KiB", at_most=16)
 
     sizes = []
     for interval in "1m", "100ms":
-        run(*recording(trace, "--mode", "aggregate", "--interval", interval), SCOPES, "jittery", 10**6)
+        run(
+            *recording(trace, "--mode", "aggregate", "--interval", interval),
+            SCOPES,
+            "jittery",
+            10**6,
+        )
         periods = run(aggregate[0], "sql", "--csv", trace, "select count(*) from summaries").stdout
         sizes.append((trace.stat().st_size, int(periods.split()[1])))
     (few_bytes, few_rows), (many_bytes, many_rows) = sizes
-    figure("a snapshot's row", (many_bytes - few_bytes) / (many_rows - few_rows), "B", at_most=48,
-           detail=f"a first one, with its name and 5,000 samples: {few_bytes / few_rows:.0f}")
+    figure(
+        "a snapshot's row",
+        (many_bytes - few_bytes) / (many_rows - few_rows),
+        "B",
+        at_most=48,
+        detail=f"a first one, with its name and 5,000 samples: {few_bytes / few_rows:.0f}",
+    )
 
     peaks = [run(*aggregate, SCOPES, "paced", 1, n * 10**6, 25 * 10**6).peak_mib for n in (50, 500)]
     dropped = report(trace)["health"]["dropped"]
-    figure("memory at 1,000M begins and ends", peaks[1], "MiB", at_most=64,
-           detail=f"{peaks[0]:.0f} at 100M; {trace.stat().st_size} B on disk; {dropped} dropped")
+    figure(
+        "memory at 1,000M begins and ends",
+        peaks[1],
+        "MiB",
+        at_most=64,
+        detail=f"{peaks[0]:.0f} at 100M; {trace.stat().st_size} B on disk; {dropped} dropped",
+    )
 
     inside, coverage = 0, 0.0
     for _ in range(20):
@@ -36,4 +56,10 @@ def main(scratch: Path) -> None:
         [estimate] = result["estimates"]
         inside += abs(estimate["total_ns"] - truth) <= estimate["error_ns"]
         coverage += result["health"]["coverage"] / 20
-    figure("periodic workload: estimates inside their error bars", inside / 2, "in 10", at_least=9, detail=f"coverage {coverage:.1%}")
+    figure(
+        "periodic workload: estimates inside their error bars",
+        inside / 2,
+        "in 10",
+        at_least=9,
+        detail=f"coverage {coverage:.1%}",
+    )

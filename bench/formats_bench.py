@@ -8,9 +8,11 @@ from pathlib import Path
 
 from harness import CORPUS, OPGLASS, PYTHON, ROOT, figure, generate, numbers, run
 
-LOADS = "import json,sys,time; b=open(sys.argv[1],'rb').read(); t=time.perf_counter(); json.loads(b); print(time.perf_counter()-t)"
+LOADS = """import json, sys, time; text = open(sys.argv[1], "rb").read()
+t = time.perf_counter(); json.loads(text); print(time.perf_counter() - t)"""
 INSPECT = """import time; from executorch.devtools import Inspector
-t=time.perf_counter(); Inspector(etdump_path='model.etdp').to_dataframe(); print(time.perf_counter()-t)"""
+t = time.perf_counter(); Inspector(etdump_path="model.etdp").to_dataframe()
+print(time.perf_counter() - t)"""
 
 
 def repeat_events(source: Path, target: Path, size: float) -> None:
@@ -31,24 +33,53 @@ def repeat_events(source: Path, target: Path, size: float) -> None:
 
 def kineto(scratch: Path) -> None:
     plain, large = scratch / "a.json", scratch / "large.json"
-    plain.write_bytes(gzip.decompress((CORPUS / "kineto/nv-unmatched-kernels.json.gz").read_bytes()))
-    ours, [theirs] = run(OPGLASS, "report", plain, repeat=9), numbers(PYTHON, "-c", LOADS, plain, repeat=5)
-    figure("report on Kineto JSON, times faster than json.loads", theirs / ours.seconds, "x", at_least=4, detail=f"{ours.seconds * 1e3:.0f} and {theirs * 1e3:.0f} ms")
+    plain.write_bytes(
+        gzip.decompress((CORPUS / "kineto/nv-unmatched-kernels.json.gz").read_bytes())
+    )
+    ours, [theirs] = (
+        run(OPGLASS, "report", plain, repeat=9),
+        numbers(PYTHON, "-c", LOADS, plain, repeat=5),
+    )
+    figure(
+        "report on Kineto JSON, times faster than json.loads",
+        theirs / ours.seconds,
+        "x",
+        at_least=4,
+        detail=f"{ours.seconds * 1e3:.0f} and {theirs * 1e3:.0f} ms",
+    )
 
     for source in sorted((CORPUS / "kineto").glob("*.gz")):
         text = gzip.decompress(source.read_bytes())
         if len(text) > 10e6:
             run(OPGLASS, "convert", source, "-o", scratch / "a.opg")
-            figure(f".opg over gzip: {source.name}", (scratch / "a.opg").stat().st_size / len(gzip.compress(text, 6)), "x", at_most=0.2)
+            figure(
+                f".opg over gzip: {source.name}",
+                (scratch / "a.opg").stat().st_size / len(gzip.compress(text, 6)),
+                "x",
+                at_most=0.2,
+            )
 
-    plain.write_bytes(gzip.decompress((CORPUS / "kineto/nv-ddp-ns-resolution.json.gz").read_bytes()))
+    plain.write_bytes(
+        gzip.decompress((CORPUS / "kineto/nv-ddp-ns-resolution.json.gz").read_bytes())
+    )
     pace = []
     for size in 0.5e9, 5e9:
         repeat_events(plain, large, size)
         done = run(OPGLASS, "report", large)
         pace.append(done.seconds / large.stat().st_size)
-    figure("memory over the size of a 5 GB JSON", done.peak_mib * 2**20 / large.stat().st_size, "x", at_most=0.25)
-    figure("time a byte at 5 GB, over that at 0.5 GB", pace[1] / pace[0], "x", at_most=1.3, detail=f"{done.seconds:.1f} s")
+    figure(
+        "memory over the size of a 5 GB JSON",
+        done.peak_mib * 2**20 / large.stat().st_size,
+        "x",
+        at_most=0.25,
+    )
+    figure(
+        "time a byte at 5 GB, over that at 0.5 GB",
+        pace[1] / pace[0],
+        "x",
+        at_most=1.3,
+        detail=f"{done.seconds:.1f} s",
+    )
     large.unlink()
 
 
@@ -66,7 +97,21 @@ def main(scratch: Path) -> None:
     os.chdir(scratch)
     run(PYTHON, ROOT / "tests" / "peers" / "jobs" / "lower.py", 1000)
     run(OPGLASS, "convert", "model.etdp", "-o", trace)
-    figure(".opg over the ETDump of 1,000 runs", trace.stat().st_size / Path("model.etdp").stat().st_size, "x", at_most=0.2)
-    ours, [theirs] = run(OPGLASS, "report", "model.etdp", repeat=9).seconds, numbers(PYTHON, "-c", INSPECT)
-    figure("report on it, times faster than the Inspector", theirs / ours, "x", at_least=50, detail=f"{ours * 1e3:.0f} and {theirs * 1e3:.0f} ms")
+    figure(
+        ".opg over the ETDump of 1,000 runs",
+        trace.stat().st_size / Path("model.etdp").stat().st_size,
+        "x",
+        at_most=0.2,
+    )
+    ours, [theirs] = (
+        run(OPGLASS, "report", "model.etdp", repeat=9).seconds,
+        numbers(PYTHON, "-c", INSPECT),
+    )
+    figure(
+        "report on it, times faster than the Inspector",
+        theirs / ours,
+        "x",
+        at_least=50,
+        detail=f"{ours * 1e3:.0f} and {theirs * 1e3:.0f} ms",
+    )
     os.chdir(ROOT)

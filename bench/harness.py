@@ -32,7 +32,9 @@ class Run:
     stdout: str
 
 
-def run(*command: object, repeat: int = 1, env: Mapping[str, str] | None = None, stdin: str = "") -> Run:
+def run(
+    *command: object, repeat: int = 1, env: Mapping[str, str] | None = None, stdin: str = ""
+) -> Run:
     """Runs a command; gives the median wall time, the peak memory and the last output."""
     times, peak_kib, stdout = [], 0, ""
     for _ in range(repeat):

@@ -20,10 +20,28 @@ def main(scratch: Path) -> None:
 
     run(OPGLASS, "convert", short, "-o", scratch / "a.json")
     theirs = float(run(PYTHON, "-c", PANDAS, scratch / "a.json").stdout)
-    ours = run(OPGLASS, "sql", short, "select name, count(*), sum(duration_ns) from spans group by name", repeat=3).seconds
-    figure("a group-by over 10M spans, times faster than pandas", theirs / ours, "x", at_least=5, detail=f"{ours:.1f} and {theirs:.1f} s")
+    ours = run(
+        OPGLASS,
+        "sql",
+        short,
+        "select name, count(*), sum(duration_ns) from spans group by name",
+        repeat=3,
+    ).seconds
+    figure(
+        "a group-by over 10M spans, times faster than pandas",
+        theirs / ours,
+        "x",
+        at_least=5,
+        detail=f"{ours:.1f} and {theirs:.1f} s",
+    )
 
     query = "select count(*), sum(duration_ns) from spans"
     one = run(OPGLASS, "sql", long, query + " where step = 5000", repeat=5).seconds
     whole = run(OPGLASS, "sql", long, query).seconds
-    figure("a query on one step of 10,000, over one on all", one / whole, "x", at_most=0.01, detail=f"{one * 1e3:.0f} ms and {whole:.1f} s")
+    figure(
+        "a query on one step of 10,000, over one on all",
+        one / whole,
+        "x",
+        at_most=0.01,
+        detail=f"{one * 1e3:.0f} ms and {whole:.1f} s",
+    )

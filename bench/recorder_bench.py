@@ -13,8 +13,22 @@ SCOPES = PROGRAMS / "scopes"
 def lttng(scratch: Path) -> tuple[float, float]:
     """Nanoseconds and bytes a scope."""
     peers, program, env = ROOT / "bench" / "peers", scratch / "lttng", {"LTTNG_HOME": str(scratch)}
-    run("cc", "-O2", "-I", peers, "-I", ROOT / "include", peers / "lttng_scopes.c", "-llttng-ust", "-ldl", "-o", program)
-    with subprocess.Popen(["lttng-sessiond", "--no-kernel", "-q"], env={**os.environ, **env}) as daemon:
+    run(
+        "cc",
+        "-O2",
+        "-I",
+        peers,
+        "-I",
+        ROOT / "include",
+        peers / "lttng_scopes.c",
+        "-llttng-ust",
+        "-ldl",
+        "-o",
+        program,
+    )
+    with subprocess.Popen(
+        ["lttng-sessiond", "--no-kernel", "-q"], env={**os.environ, **env}
+    ) as daemon:
         try:
             time.sleep(2)
             for command in (
@@ -34,27 +48,70 @@ def lttng(scratch: Path) -> tuple[float, float]:
 def main(scratch: Path) -> None:
     trace = scratch / "a.opg"
     floor, scope, delegate = numbers(*recording(trace), SCOPES, "cost", repeat=3)
-    figure("a scope, over two clock reads", scope / floor, "x", at_most=1.2, detail=f"{scope:.1f} and {floor:.1f} ns")
+    figure(
+        "a scope, over two clock reads",
+        scope / floor,
+        "x",
+        at_most=1.2,
+        detail=f"{scope:.1f} and {floor:.1f} ns",
+    )
     figure("a delegate event, over a scope", delegate / scope, "x", at_most=1.5)
     figure("a scope while not recording", numbers(SCOPES, "cost")[1], "ns", at_most=1)
     cost, *_ = numbers(*recording(trace), SCOPES, "tight", 10**7, repeat=3)
-    figure("dropped of 10M in a tight loop", report(trace)["health"]["dropped"], "", at_most=0, detail=f"{cost:.1f} ns each")
+    figure(
+        "dropped of 10M in a tight loop",
+        report(trace)["health"]["dropped"],
+        "",
+        at_most=0,
+        detail=f"{cost:.1f} ns each",
+    )
     their_cost, their_size = lttng(scratch)
     figure("LTTng-UST's scope, over ours", their_cost / scope, "x", detail=f"{their_cost:.0f} ns")
 
     run(*recording(trace), SCOPES, "jittery", 10**6)
-    figure("bytes a scope", trace.stat().st_size / 1e6, "B", at_most=4, detail=f"LTTng-UST: {their_size:.0f}")
+    figure(
+        "bytes a scope",
+        trace.stat().st_size / 1e6,
+        "B",
+        at_most=4,
+        detail=f"LTTng-UST: {their_size:.0f}",
+    )
 
     for millions in 10, 100:
         _, memory, stop = numbers(SCOPES, "tight", millions * 10**6, trace, repeat=3)
         dropped = report(trace)["health"]["dropped"]
-        figure(f"memory added under opg_start, {millions}M scopes", memory, "MiB", at_most=64, detail=f"{dropped} dropped")
+        figure(
+            f"memory added under opg_start, {millions}M scopes",
+            memory,
+            "MiB",
+            at_most=64,
+            detail=f"{dropped} dropped",
+        )
         figure(f"opg_stop after {millions}M scopes", stop, "ms", at_most=100)
 
     inside, _ = numbers(*recording(trace), BUILD / "tests" / "programs" / "events", "sleeps")
-    figure("error in a 50 ms sleep", 100 * abs(report(trace)["scopes"][0]["total_ns"] / inside - 1), "%", at_most=2)
+    figure(
+        "error in a 50 ms sleep",
+        100 * abs(report(trace)["scopes"][0]["total_ns"] / inside - 1),
+        "%",
+        at_most=2,
+    )
 
-    flags = ["-mcpu=cortex-m3", "-mthumb", "-Os", "-ffreestanding", f"-I{ROOT}/include", f"-I{ROOT}/src"]
-    run("arm-none-eabi-gcc", *flags, "-c", ROOT / "src/freestanding/recorder.c", "-o", scratch / "r.o")
+    flags = [
+        "-mcpu=cortex-m3",
+        "-mthumb",
+        "-Os",
+        "-ffreestanding",
+        f"-I{ROOT}/include",
+        f"-I{ROOT}/src",
+    ]
+    run(
+        "arm-none-eabi-gcc",
+        *flags,
+        "-c",
+        ROOT / "src/freestanding/recorder.c",
+        "-o",
+        scratch / "r.o",
+    )
     code = run("arm-none-eabi-size", scratch / "r.o").stdout.splitlines()[1].split()[0]
     figure("the freestanding recorder on a Cortex-M3", int(code), "B", at_most=4096)

@@ -2,9 +2,8 @@
 
 import sys
 
-from pyspark.sql import SparkSession
-
 import opglass.spark
+from pyspark.sql import SparkSession
 
 traces, dataset, before, after = sys.argv[1:]
 spark = SparkSession.builder.appName("opglass").getOrCreate()

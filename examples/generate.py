@@ -1,8 +1,7 @@
 """Hugging Face generation, recorded from inside, with a step for each token: python generate.py"""
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
 import opglass
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 name = "distilbert/distilgpt2"
 tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)

@@ -117,7 +117,9 @@ def listening(*arguments):
         port = probe.getsockname()[1]
     env = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
     command = [OPGLASS, *map(str, arguments), "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env) as job:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env
+    ) as job:
         try:
             job.stdout.readline()
             yield f"127.0.0.1:{port}"

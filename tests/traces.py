@@ -7,7 +7,16 @@ NCCL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 
 
 def span(name, ts, dur, cat="user_annotation", pid=100, tid=100, **args):
-    return {"ph": "X", "cat": cat, "name": name, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args}
+    return {
+        "ph": "X",
+        "cat": cat,
+        "name": name,
+        "pid": pid,
+        "tid": tid,
+        "ts": ts,
+        "dur": dur,
+        "args": args,
+    }
 
 
 def kernel(name, ts, dur, stream=7, cat="kernel", **args):
@@ -68,7 +77,9 @@ def compute(rank, fault, step, scale):
     rank.host += 1
     for layer in range(400 if fault == "tiny" else 40 if fault == "item" else 10):
         length = 2 if fault == "tiny" else 60 if fault == "item" else 1000 * scale
-        rank.launch("aten::mm" if layer else "aten::embedding", "gemm" if layer else "gather", length)
+        rank.launch(
+            "aten::mm" if layer else "aten::embedding", "gemm" if layer else "gather", length
+        )
         if fault == "item":
             rank.copy("aten::item", "Memcpy DtoH (Device -> Pageable)", 2)
             rank.host += 30
@@ -78,7 +89,9 @@ def compute(rank, fault, step, scale):
     rank.host += 1
 
 
-def job(faults=(None,), steps=12, marked=True, scale=1.0, noise=0.0, seed=0, skews=None, reduce=300):
+def job(
+    faults=(None,), steps=12, marked=True, scale=1.0, noise=0.0, seed=0, skews=None, reduce=300
+):
     """The events of each rank, given the fault of each."""
     chance = random.Random(seed)
     ranks = [Rank(skews[i] if skews else 0) for i in range(len(faults))]
@@ -90,7 +103,9 @@ def job(faults=(None,), steps=12, marked=True, scale=1.0, noise=0.0, seed=0, ske
         done = max(rank.gpu for rank in ranks) + reduce
         for rank, start in zip(ranks, starts):
             if len(ranks) > 1:
-                rank.launch("nccl:all_reduce", NCCL, done - rank.gpu + chance.uniform(0, 2), stream=20)
+                rank.launch(
+                    "nccl:all_reduce", NCCL, done - rank.gpu + chance.uniform(0, 2), stream=20
+                )
             rank.wait()
             if marked:
                 rank.add(span, f"ProfilerStep#{step}", start, rank.host)
@@ -118,7 +133,9 @@ def field(number, value):
 
 
 def paddle_event(name, start, end, device, extra=b""):
-    times = field(2, start and 1520000000 * 10**9 + start) + field(3, end and 1520000000 * 10**9 + end)
+    times = field(2, start and 1520000000 * 10**9 + start) + field(
+        3, end and 1520000000 * 10**9 + end
+    )
     return field(1, field(1, name) + times + field(5, device) + field(6, 1) + extra)
 
 

@@ -18,7 +18,7 @@ namespace
 using Context = std::unique_ptr<at::ObserverContext>;
 
 // What the hook adds to an operator; bench/python_bench.py measures it.
-constexpr double operator_cost_ns = 130, cost_with_inputs_ns = 700;
+constexpr double operator_cost_ns = 180, cost_with_inputs_ns = 700;
 
 const struct opg_nesting *nesting;
 std::atomic<bool> with_shapes, with_allocations;

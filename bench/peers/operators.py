@@ -8,9 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
-
 import opglass
+import torch
 
 OPERATORS = 600
 trace, tensor = Path(sys.argv[2], "operators.opg"), torch.ones(1)
@@ -34,17 +33,22 @@ def under(profiler: contextlib.AbstractContextManager[object]) -> float:
 
 
 def cost() -> list[float]:
-    """Plain before any recording; then, interleaved, plain and what each profiler adds."""
+    """The best plain time before and after any recording, and what each profiler adds."""
     plain = contextlib.nullcontext()
-    before = statistics.median(under(plain) for _ in range(15))
+    before = min(under(plain) for _ in range(30))
     after, ours, theirs = [], [], []
     for _ in range(15):
         ours.append(under(opglass.record(trace)))
         after.append(under(plain))
-    base = statistics.median(after)
+    base = min(after)
     for _ in range(15):
         theirs.append(under(torch.profiler.profile()) - under(plain))
-    return [before, base, statistics.median(a - b for a, b in zip(ours, after)), statistics.median(theirs)]
+    return [
+        before,
+        base,
+        statistics.median(a - b for a, b in zip(ours, after)),
+        statistics.median(theirs),
+    ]
 
 
 def scope() -> list[float]:
@@ -59,14 +63,19 @@ def scope() -> list[float]:
         return [statistics.median(burst() for _ in range(21))]
 
 
-def million(profiler: contextlib.AbstractContextManager[object], table: Callable[[], object]) -> list[float]:
+def million(
+    profiler: contextlib.AbstractContextManager[object], table: Callable[[], object]
+) -> list[float]:
     """Added MiB, and the seconds to stop and make the table."""
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with profiler:
         steps(10**6 // OPERATORS + 1)
         start = time.perf_counter()
     str(table())
-    return [(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024, time.perf_counter() - start]
+    return [
+        (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024,
+        time.perf_counter() - start,
+    ]
 
 
 def our_million() -> list[float]:
@@ -79,7 +88,7 @@ def their_million() -> list[float]:
 
 
 def budget() -> list[float]:
-    """The slowdown in percent, its 95% margin, and the coverage. In one recording, short stretches
+    """The slowdown in percent, and its 95% margin. In one recording, short stretches
     under the budget alternate with stretches that are paused, and so have no hook."""
     import ctypes
 

@@ -26,6 +26,7 @@ function(opg_python_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_library(python${name} MODULE ${arg_SOURCES})
   target_compile_definitions(python${name} PRIVATE Py_LIMITED_API=0x030a0000)
+  target_compile_options(python${name} PRIVATE -fno-plt)
   target_link_libraries(python${name} PRIVATE Python::Module ${arg_LIBRARIES})
   target_link_options(python${name} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(python${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SUFFIX .abi3.so

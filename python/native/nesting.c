@@ -20,7 +20,7 @@ struct stack {
     struct opg_nested scopes[DEPTH_MAX];
 };
 
-static _Thread_local struct stack *own_stack;
+static _Thread_local struct stack *own_stack __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 

@@ -138,10 +138,15 @@ static PyObject *scope_exit(PyObject *self, PyObject *const *Py_UNUSED(values),
     Py_RETURN_NONE;
 }
 
+/* A scope is its own bound __enter__ and __exit__, and a decorator; the arguments tell which. */
 static PyObject *scope_call(PyObject *self, PyObject *values, PyObject *Py_UNUSED(keywords))
 {
     const struct scope *scope = (struct scope *)self;
     PyObject *function;
+    if (Py_SIZE(values) == 0)
+        return scope_enter(self, NULL);
+    if (Py_SIZE(values) == 3)
+        return scope_exit(self, NULL, 0);
     if (!PyArg_ParseTuple(values, "O:scope", &function))
         return NULL;
     return PyObject_CallFunctionObjArgs(decorate, function, scope->text,
@@ -212,6 +217,33 @@ static PyType_Spec scope_spec = {"opglass._core.Scope", sizeof(struct scope), 0,
                                  Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                                  scope_slots};
 
+/* Stands in for a method, since making two bound ones would be a quarter of a `with`. */
+struct binder {
+    PyObject head;
+    PyObject *method;
+};
+
+static PyObject *binder_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(type))
+{
+    return Py_NewRef(instance && Py_TYPE(instance) == scope_type ? instance
+                                                                 : ((struct binder *)self)->method);
+}
+
+static int install_binders(void)
+{
+    static PyType_Slot slots[] = {{Py_tp_descr_get, binder_get}, {0}};
+    static PyType_Spec spec = {"opglass._core.Binder", sizeof(struct binder), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    PyObject *type = PyType_FromSpec(&spec), *owner = (PyObject *)scope_type;
+    for (const PyMethodDef *method = scope_methods; method->ml_name; method++) {
+        struct binder *binder = type ? PyObject_New(struct binder, (PyTypeObject *)type) : NULL;
+        if (!binder || !(binder->method = PyObject_GetAttrString(owner, method->ml_name)) ||
+            PyObject_SetAttrString(owner, method->ml_name, &binder->head))
+            return -1;
+    }
+    return 0;
+}
+
 int opg_scope_init(PyObject *module)
 {
     PyObject *helpers = PyImport_ImportModule("opglass._scope");
@@ -222,5 +254,5 @@ int opg_scope_init(PyObject *module)
     to_json = decorate ? PyObject_GetAttrString(helpers, "to_json") : NULL;
     Py_DECREF(helpers);
     scope_type = to_json ? (PyTypeObject *)PyType_FromSpec(&scope_spec) : NULL;
-    return scope_type ? PyModule_AddType(module, scope_type) : -1;
+    return scope_type && !install_binders() ? PyModule_AddType(module, scope_type) : -1;
 }

@@ -27,7 +27,7 @@ class _Compilations(threading.local):
 
     def end(self, event: str, _seconds: float, **_details: object) -> None:
         if event in _PHASES and self._open:
-            self._open.pop().__exit__()
+            self._open.pop().__exit__(None, None, None)
 
 
 def attach(hooks: Hooks) -> None:

@@ -19,9 +19,7 @@ def attach(hooks: Hooks, options: Collection[str]) -> None:
     import torch
 
     _torch_adapter.check_release(torch)
-    hooks.attempt(
-        "PyTorch's operators are not recorded", lambda: _operators(hooks, torch, options)
-    )
+    hooks.attempt("PyTorch's operators are not recorded", lambda: _operators(hooks, torch, options))
     hooks.attempt("PyTorch's steps are not recorded", lambda: _steps(hooks, torch))
     hooks.attempt("PyTorch's rank is not recorded", lambda: _rank(hooks, torch))
     if "modules" in options:
@@ -85,7 +83,7 @@ def _compilations(hooks: Hooks, torch: Any) -> None:
         scope.__enter__()
 
     def end(*_: object) -> None:
-        scope.__exit__()
+        scope.__exit__(None, None, None)
 
     handler.register_start_callback(begin)
     handler.register_end_callback(end)
@@ -112,11 +110,11 @@ class _ModuleCalls(threading.local):
 
     def end(self, module: object) -> None:
         if self._open and self._open[-1][0] is module:
-            self._open.pop()[1].__exit__()
+            self._open.pop()[1].__exit__(None, None, None)
 
     def end_all(self) -> None:
         while self._open:
-            self._open.pop()[1].__exit__()
+            self._open.pop()[1].__exit__(None, None, None)
 
 
 def _modules(hooks: Hooks, torch: Any) -> None:
@@ -130,7 +128,9 @@ def _modules(hooks: Hooks, torch: Any) -> None:
         if not is_compiling():
             calls.end(module)
 
-    warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
+    warnings.filterwarnings(
+        "ignore", r"Using `torch.compile\(module\)` when there are global hooks"
+    )
     hooks.callback(calls.end_all)  # KeyboardInterrupt skips the second hook
     registry = torch.nn.modules.module
     hooks.enter_context(registry.register_module_forward_hook(after, always_call=True))

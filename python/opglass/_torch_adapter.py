@@ -74,7 +74,10 @@ def _load_or_build(torch: Any, path: Path) -> ctypes.CDLL:
     with contextlib.suppress(OSError):
         return ctypes.CDLL(str(path))
     # The lock only saves work. It is the rename that keeps a half-written file from being loaded.
-    with _core.scope("Opglass: building the PyTorch adapter"), path.with_suffix(".lock").open("w") as lock:
+    with (
+        _core.scope("Opglass: building the PyTorch adapter"),
+        path.with_suffix(".lock").open("w") as lock,
+    ):
         with contextlib.suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX)
         with contextlib.suppress(OSError):

@@ -26,7 +26,9 @@ class Conversion:
     incomplete: list[str]  # converted, but cut short or with events lost
 
 
-def convert(spark: Any, traces: str | os.PathLike[str], dataset: str | os.PathLike[str]) -> Conversion:
+def convert(
+    spark: Any, traces: str | os.PathLike[str], dataset: str | os.PathLike[str]
+) -> Conversion:
     """Writes DATASET/spans and DATASET/summaries, by job and rank, with a task for each file.
 
     A file's job is its first folder below `traces`, or else its own name. Running again replaces
@@ -71,7 +73,7 @@ def summaries(spark: Any, dataset: str | os.PathLike[str]) -> Any:
 
 
 def merge(rows: Any, by: tuple[str, ...] = _KEYS) -> Any:
-    """Merges rows of `summaries` exactly, histograms too, and gives the percentiles of the whole."""
+    """Merges rows of `summaries` exactly, histograms too, and gives their percentiles."""
     sql = need("pyspark.sql.functions", "spark")
     sums = rows.groupBy(*by).agg(
         *(sql.sum(column).alias(column) for column in ("count", "total_ns", "self_ns")),
@@ -95,16 +97,19 @@ def merge(rows: Any, by: tuple[str, ...] = _KEYS) -> Any:
 
 
 def costliest_kernels(spark: Any, dataset: str | os.PathLike[str]) -> Any:
-    """Kernels across all jobs. `estimated_ns` adds the time that the overhead budget left unseen."""
+    """Kernels across all jobs. `estimated_ns` adds what the overhead budget left unseen."""
     return spark.sql(
         """SELECT name, count(DISTINCT job) AS jobs, sum(count) AS count, sum(total_ns) AS total_ns,
                   bigint(sum(total_ns / nullif(coverage, 0))) AS estimated_ns
-           FROM {rows} WHERE kind = 'kernel' AND count > 0 GROUP BY name ORDER BY estimated_ns DESC""",
+           FROM {rows} WHERE kind = 'kernel' AND count > 0 GROUP BY name
+           ORDER BY estimated_ns DESC""",
         rows=summaries(spark, dataset),
     )
 
 
-def regressions(spark: Any, dataset: str | os.PathLike[str], before: str, after: str, above: float = 0.05) -> Any:
+def regressions(
+    spark: Any, dataset: str | os.PathLike[str], before: str, after: str, above: float = 0.05
+) -> Any:
     """What took longer a call on the day `after` (2026-01-31) than on `before`, in each job."""
     return spark.sql(
         """SELECT job, kind, name, before_ns, after_ns, after_ns / before_ns - 1 AS change,

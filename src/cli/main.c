@@ -126,7 +126,10 @@ static int run(int argc, char **argv, struct opg_error *error)
         print_help(*verb, &options);
         return 0;
     }
-    return (*verb)->run(argc - 1 - optind, argv + 1 + optind, error);
+    status = (*verb)->run(argc - 1 - optind, argv + 1 + optind, error);
+    if (opg_memory_ran_out && !(*verb)->runs_command)
+        return opg_fail(error, OPG_ENOMEM, "out of memory, so any output is incomplete");
+    return status;
 }
 
 int main(int argc, char **argv)

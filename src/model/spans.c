@@ -110,11 +110,13 @@ static int begin_span(struct opg_spanner *self, uint32_t track, const struct opg
                       const struct opg_attr *attrs, struct opg_error *error)
 {
     struct track_state *state = &self->tracks.items[track];
-    struct open_span open = {*event, step_at(self, track, event->time)};
-    open.begin.first_attr = (uint32_t)state->attrs.count;
-    if (!OPG_VEC_APPEND(state->attrs, attrs, event->attr_count) ||
-        !OPG_VEC_PUSH(state->stack, open))
+    if (!OPG_VEC_RESERVE(state->stack, state->stack.count + 1) ||
+        !OPG_VEC_APPEND(state->attrs, attrs, event->attr_count))
         return opg_fail_memory(error);
+    struct open_span *open = &state->stack.items[state->stack.count++];
+    open->step = step_at(self, track, event->time);
+    open->begin = *event;
+    open->begin.first_attr = (uint32_t)(state->attrs.count - event->attr_count);
     return note_launch(self, track, event, error);
 }
 

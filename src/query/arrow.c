@@ -39,6 +39,9 @@ struct array_parts {
     struct ArrowArray *pointers[OPG_COLUMNS_MAX], inner[];
 };
 
+/* Every buffer of a column that is all NULL, as about half are. Never written. */
+static int64_t zeros[OPG_BATCH_ROWS + 1];
+
 static void release_schema(struct ArrowSchema *schema)
 {
     struct schema_parts *parts = schema->private_data;
@@ -102,7 +105,8 @@ static void release_array(struct ArrowArray *array)
         if (parts->inner[i].release)
             parts->inner[i].release(&parts->inner[i]);
     for (size_t i = 0; i < OPG_COUNT(parts->buffers); i++)
-        free((void *)parts->buffers[i]);
+        if (parts->buffers[i] != zeros)
+            free((void *)parts->buffers[i]);
     free(parts);
     array->release = NULL;
 }
@@ -157,8 +161,18 @@ static void free_texts(struct texts *texts)
     opg_buffer_free(&texts->bytes);
 }
 
+static bool is_all_null(const int64_t *cells, size_t count)
+{
+    return *cells == OPG_NULL && !memcmp(cells, cells + 1, (count - 1) * sizeof *cells);
+}
+
 static bool export_validity(struct ArrowArray *array, const int64_t *cells, size_t count)
 {
+    size_t present_count = 0;
+    while (present_count < count && cells[present_count] != OPG_NULL)
+        present_count++;
+    if (present_count == count)
+        return true;
     uint64_t *bits = calloc(count / 64 + 1, sizeof *bits);
     array->buffers[0] = bits;
     array->null_count = (int64_t)count;
@@ -215,6 +229,11 @@ static bool export_column(struct stream *stream, int column, struct ArrowArray *
         return false;
     if (type == OPG_CELL_WORD)
         return export_words(array, &stream->dictionaries[column], &stream->source.words, cells);
+    if (is_all_null(cells, rows->count)) {
+        array->null_count = array->length;
+        array->buffers[0] = array->buffers[1] = array->buffers[2] = zeros;
+        return true;
+    }
     if (!export_validity(array, cells, rows->count))
         return false;
     if (type == OPG_CELL_TEXT)

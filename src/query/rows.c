@@ -7,7 +7,8 @@ enum {
 
 static bool grow(struct opg_rows *rows)
 {
-    size_t capacity = OPG_MAX(rows->capacity * 2, 1024);
+    /* No power of two, or the columns would all compete for the same few places in the cache. */
+    size_t capacity = rows->capacity * 2 + 1000;
     for (uint32_t mask = rows->columns; mask;) {
         int64_t **cells = &rows->cells[opg_next_column(&mask)];
         int64_t *grown = reallocarray(*cells, capacity, sizeof *grown);

@@ -7,7 +7,6 @@
 #include <semaphore.h>
 
 enum {
-    BATCH_ROWS = 32768,
     BATCH_TEXT_BYTES = 8 << 20
 };
 
@@ -45,7 +44,7 @@ int opg_scan_add(struct opg_scan *scan, const int64_t *cells, struct opg_error *
         return opg_fail_memory(error);
     if (!thread && rows->count == UINT32_MAX)
         return opg_fail(error, OPG_ELIMIT, "cannot group or join over 4 billion rows");
-    if (!thread || (rows->count < BATCH_ROWS && rows->text.size < BATCH_TEXT_BYTES))
+    if (!thread || (rows->count < OPG_BATCH_ROWS && rows->text.size < BATCH_TEXT_BYTES))
         return 0;
     sem_post(&thread->caller_turn);
     await(&thread->reader_turn);

@@ -4,6 +4,8 @@
 
 #include "query/source.h"
 
+#define OPG_BATCH_ROWS 16384
+
 struct opg_column {
     const char *name;
     enum opg_cell_type type;

@@ -5,7 +5,22 @@ import subprocess
 import time
 
 import pytest
-from support import (EVENTS, FAULTS, OPGLASS, by_name, counts, eventually, get, listening, opglass, record, replay, report, served, sql)
+from support import (
+    EVENTS,
+    FAULTS,
+    OPGLASS,
+    by_name,
+    counts,
+    eventually,
+    get,
+    listening,
+    opglass,
+    record,
+    replay,
+    report,
+    served,
+    sql,
+)
 
 AGGREGATE = ["--mode", "aggregate"]
 
@@ -13,7 +28,12 @@ AGGREGATE = ["--mode", "aggregate"]
 def test_aggregate_mode_equals_a_timeline_of_the_same_events(tmp_path):
     script = ["init"]
     for i in range(1, 3000):
-        script += [f"begin\tlayer {i % 3}", f"enter {i}\tcudaLaunchKernel", f"exit {i}\tcudaLaunchKernel", "end"]
+        script += [
+            f"begin\tlayer {i % 3}",
+            f"enter {i}\tcudaLaunchKernel",
+            f"exit {i}\tcudaLaunchKernel",
+            "end",
+        ]
         script += [f"kernel {i} {i % 2} 7 {i * 1000} {i * 1000 + i * 7 % 900}\tk{i % 5}"]
         script += ["sleep 120"] * (i % 1000 == 0)
     results = []
@@ -21,7 +41,10 @@ def test_aggregate_mode_equals_a_timeline_of_the_same_events(tmp_path):
         results.append(report(replay(tmp_path, "cupti", script, flags=flags)[0]))
     timeline, aggregate = results
     assert aggregate["kernels"] == timeline["kernels"] and len(timeline["kernels"]) == 5
-    for key, fields in ("devices", ["busy_ns", "window_ns"]), ("scopes", ["name", "count", "device_ns"]):
+    for key, fields in (
+        ("devices", ["busy_ns", "window_ns"]),
+        ("scopes", ["name", "count", "device_ns"]),
+    ):
         first, second = (sorted([row[f] for f in fields] for row in r[key]) for r in results)
         assert first == second
 
@@ -51,7 +74,9 @@ def test_aggregates_export_as_stacks_and_xspace(tmp_path):
 
 
 def test_report_shows_one_period(tmp_path):
-    trace, _ = record(tmp_path, EVENTS, "steps", 5000, -1, 0, flags=[*AGGREGATE, "--interval", "100ms"])
+    trace, _ = record(
+        tmp_path, EVENTS, "steps", 5000, -1, 0, flags=[*AGGREGATE, "--interval", "100ms"]
+    )
     assert 0 < counts(report(trace, "--until", "200ms")["scopes"])["work"] < 5000
     assert sql(trace, "select sum(count) n from summaries where name = 'work'") == [{"n": 5000}]
 
@@ -101,7 +126,9 @@ def test_a_steady_job_triggers_nothing(tmp_path):
 def test_a_hang_is_captured_with_its_open_scopes(tmp_path):
     with served(tmp_path, "--mode", "flight", "--hang", "500ms") as (trace, send):
         send("hang", wait=False)
-        hang = eventually(lambda: [c for c in report(trace)["captures"] if len(c["open_scopes"]) == 2])
+        hang = eventually(
+            lambda: [c for c in report(trace)["captures"] if len(c["open_scopes"]) == 2]
+        )
         send("go on")
     assert hang[0]["cause"] == "hang"
     assert [scope["name"] for scope in hang[0]["open_scopes"]] == ["request", "all-reduce"]

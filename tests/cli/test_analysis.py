@@ -65,8 +65,14 @@ def test_the_critical_path_follows_the_thread_and_stream_that_finish_last(tmp_pa
     events += [kernel("hidden", 420, 100, correlation=1), span("grad", 500, 500, "cpu_op", tid=101)]
     events += [call(990, 2, 101), kernel("long", 1000, 1990, 8, correlation=2)]
     events += [span("cudaDeviceSynchronize", 1100, 1900, "cuda_runtime")]
-    parts = by_name(report(write(tmp_path / "a.json", events), "--critical-path")["critical_path"]["parts"])
-    assert [parts[name]["total_ns"] for name in ("long", "grad", "prepare")] == [1990e3, 500e3, 500e3]
+    parts = by_name(
+        report(write(tmp_path / "a.json", events), "--critical-path")["critical_path"]["parts"]
+    )
+    assert [parts[name]["total_ns"] for name in ("long", "grad", "prepare")] == [
+        1990e3,
+        500e3,
+        500e3,
+    ]
     assert "hidden" not in parts
 
 
@@ -93,19 +99,29 @@ def test_the_straggler_is_named_with_what_it_did_whatever_the_clocks(tmp_path):
 
     said = opglass("convert", folder, "-o", tmp_path / "merged.opg").stderr
     assert "aligned on collectives" in said and "error of up to" in said
-    query = "select max(e) - min(e) spread from (select start_ns + duration_ns e from spans where stream = 20 and step = 5)"
+    query = "select max(e) - min(e) spread from "
+    query += "(select start_ns + duration_ns e from spans where stream = 20 and step = 5)"
     assert sql(tmp_path / "merged.opg", query)[0]["spread"] < 4000
 
 
 def test_a_slow_step_is_blamed_on_the_rank_that_paused(tmp_path):
     [finding] = report(write_job(tmp_path, [None, "pause", None]))["findings"]
-    assert [finding[key] for key in ("kind", "rank", "scope", "step")] == ["slow_step", 1, "save checkpoint", 7]
+    assert [finding[key] for key in ("kind", "rank", "scope", "step")] == [
+        "slow_step",
+        1,
+        "save checkpoint",
+        7,
+    ]
 
 
 def test_exposed_communication_and_overlap(tmp_path):
     [finding] = report(write_job(tmp_path / "job", [None, None], reduce=5000))["findings"]
     assert (finding["kind"], finding["scope"]) == ("exposed_communication", "nccl:all_reduce")
-    events = [kernel("gemm", 0, 70), kernel("ncclKernel_AllReduce", 40, 60, 20), kernel("gemm", 110, 10)]
+    events = [
+        kernel("gemm", 0, 70),
+        kernel("ncclKernel_AllReduce", 40, 60, 20),
+        kernel("gemm", 110, 10),
+    ]
     step = report(write(tmp_path / "a.json", events))["breakdown"]["step"]
     assert [step[part] for part in [*PARTS, "communication_ns"]] == [80e3, 30e3, 0, 10e3, 60e3]
 

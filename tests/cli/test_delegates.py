@@ -7,7 +7,10 @@ FIRMWARE = BUILD / "tests" / "firmware"
 
 
 def rows(result):
-    return {(row["instruction_id"], row["id"]): (row["count"], row["total_ns"]) for row in result["delegates"]}
+    return {
+        (row["instruction_id"], row["id"]): (row["count"], row["total_ns"])
+        for row in result["delegates"]
+    }
 
 
 @pytest.mark.parametrize("mode", ["timeline", "aggregate", "flight"])
@@ -48,6 +51,8 @@ def test_a_device_dump_with_a_wrapping_clock(tmp_path):
 def test_a_full_device_buffer_drops_and_counts(tmp_path):
     (tmp_path / "dump").write_bytes(subprocess.check_output([FIRMWARE, "small"]))
     result = report(tmp_path / "dump")
-    kept = sum(row["count"] for row in [*result["scopes"], *result["delegates"], result["step_time"]])
+    kept = sum(
+        row["count"] for row in [*result["scopes"], *result["delegates"], result["step_time"]]
+    )
     assert result["health"]["dropped"] > 0 and counts(result["scopes"])["execute"] < 10
     assert kept + result["health"]["dropped"] == 10 * 5

@@ -7,14 +7,16 @@ import subprocess
 
 import pytest
 from support import FAULTS, OPGLASS, by_name, counts, get, listening, opglass, record, report, sql
-from traces import LEGACY_PADDLE, job, kernel, span, write
+from traces import LEGACY_PADDLE, job, kernel, write
 
 TABLES = ["scopes", "kernels", "transfers", "api"]
 
 
 def tables(*arguments):
     result = report(*arguments)
-    return [result[key] for key in TABLES], [(d["busy_ns"], d["window_ns"]) for d in result["devices"]]
+    return [result[key] for key in TABLES], [
+        (d["busy_ns"], d["window_ns"]) for d in result["devices"]
+    ]
 
 
 def exported(trace, *flags):
@@ -77,7 +79,12 @@ def test_any_bytes_and_numbers_export_as_strict_json(tmp_path):
 
 
 def test_ties_are_siblings_and_overlaps_go_on_extra_lanes(tmp_path):
-    events = [kernel("a", 10, 5), kernel("tie", 15, 5), kernel("cross", 18, 5), kernel("empty", 30, 0)]
+    events = [
+        kernel("a", 10, 5),
+        kernel("tie", 15, 5),
+        kernel("cross", 18, 5),
+        kernel("empty", 30, 0),
+    ]
     events += [kernel("after empty", 30, 1), kernel("note", 10, 10, cat="gpu_user_annotation")]
     trace = write(tmp_path / "a.json", events)
 
@@ -85,12 +92,20 @@ def test_ties_are_siblings_and_overlaps_go_on_extra_lanes(tmp_path):
         slices = [event for event in exported(trace, *flags) if event["ph"] == "X"]
         origin = round(float(by_name(slices)["a"]["ts"]) * 1000)
         return {
-            e["name"]: (round(float(e["ts"]) * 1000) - origin, round(float(e["dur"]) * 1000), e["tid"])
+            e["name"]: (
+                round(float(e["ts"]) * 1000) - origin,
+                round(float(e["dur"]) * 1000),
+                e["tid"],
+            )
             for e in slices
         }
 
     moved, exact = drawn(), drawn("--exact-times")
-    assert (moved["a"], moved["tie"], exact["tie"]) == ((0, 5000, 7), (5001, 4999, 7), (5000, 5000, 7))
+    assert (moved["a"], moved["tie"], exact["tie"]) == (
+        (0, 5000, 7),
+        (5001, 4999, 7),
+        (5000, 5000, 7),
+    )
     assert moved["cross"][:2] == (8000, 5000) and moved["cross"][2] != 7
     assert moved["note"] == (0, 10000, 7) and moved["empty"][1] == 0
     [device] = report(trace)["devices"]
@@ -116,7 +131,9 @@ def test_several_inputs_or_a_folder_merge(tmp_path, trace):
 
 @pytest.mark.parametrize("suffix", ["json", "json.gz", "opg"])
 def test_a_cut_file_reports_what_it_holds(tmp_path, suffix):
-    whole, _ = record(tmp_path, FAULTS, "floods", 3000000 if suffix == "opg" else 20000, flags=["-q"])
+    whole, _ = record(
+        tmp_path, FAULTS, "floods", 3000000 if suffix == "opg" else 20000, flags=["-q"]
+    )
     cut = tmp_path / f"cut.{suffix}"
     opglass("convert", whole, "-o", cut)
     os.truncate(cut, cut.stat().st_size * 2 // 3)
@@ -156,7 +173,15 @@ def test_damaged_files_never_crash(tmp_path, trace, suffix):
 
 
 ROWS = [
-    ["Kind", "Agent_Id", "Queue_Id", "Kernel_Name", "Correlation_Id", "Start_Timestamp", "End_Timestamp"],
+    [
+        "Kind",
+        "Agent_Id",
+        "Queue_Id",
+        "Kernel_Name",
+        "Correlation_Id",
+        "Start_Timestamp",
+        "End_Timestamp",
+    ],
     ["KERNEL_DISPATCH", 1, 1, '"f<a, b;>(""c"")"', 1, 1200000000000100, 1200000000000300],
     ["KERNEL_DISPATCH", 1, 1, "g", 2, 1200000000000300, 1200000000000350],
 ]
@@ -180,7 +205,11 @@ def test_a_rocprof_csv_saved_by_a_spreadsheet(tmp_path):
 def test_a_legacy_paddle_profile_with_kernels_at_time_zero(tmp_path):
     (tmp_path / "profile").write_bytes(LEGACY_PADDLE)
     result = report(tmp_path / "profile")
-    assert [counts(result[key]) for key in TABLES[:3]] == [{"mul": 1}, {"gemm": 1}, {"MEMCPY_HtoD": 1}]
+    assert [counts(result[key]) for key in TABLES[:3]] == [
+        {"mul": 1},
+        {"gemm": 1},
+        {"MEMCPY_HtoD": 1},
+    ]
     assert (result["health"]["untimed"], result["devices"][0]["window_ns"]) == (1, 240)
 
 

@@ -7,7 +7,13 @@ import subprocess
 import pytest
 from support import BUILD, by_name, counts, launch, opglass, replay, report, sql
 
-VENDORS = [("cupti", "130001"), ("cupti", "26"), ("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")]
+VENDORS = [
+    ("cupti", "130001"),
+    ("cupti", "26"),
+    ("rocprofiler-sdk", "1"),
+    ("rocprofiler-sdk", "0"),
+    ("roctracer64", "4"),
+]
 each_vendor = pytest.mark.parametrize("vendor, version", VENDORS)
 
 
@@ -40,7 +46,10 @@ def test_work_is_tied_to_its_scope_whichever_comes_first(tmp_path, vendor, versi
     trace = run(tmp_path, vendor, version, script)
     result = report(trace)
     assert result["health"]["complete"] and not result["health"]["unmatched"]
-    assert {s["name"]: s["device_ns"] for s in result["scopes"]} == {"forward": 1000, "backward": 2200}
+    assert {s["name"]: s["device_ns"] for s in result["scopes"]} == {
+        "forward": 1000,
+        "backward": 2200,
+    }
     assert counts(result["kernels"]) == {"void gemm<float>(float*, int)": 1, "early": 1}
     [copy] = result["transfers"]
     assert copy["name"].startswith("Memcpy HtoD") and copy["bytes"] == 5 << 32
@@ -52,7 +61,11 @@ def test_work_is_tied_to_its_scope_whichever_comes_first(tmp_path, vendor, versi
     assert result["health"]["inversion_ns"] > 0
     if vendor != "roctracer64":
         args = json.loads(sql(trace, "select args from spans where name = 'early'")[0]["args"])
-        assert (args["grid"], args["block"], args["shared memory"]) == ([4, 2, 1], [128, 1, 1], 1024)
+        assert (args["grid"], args["block"], args["shared memory"]) == (
+            [4, 2, 1],
+            [128, 1, 1],
+            1024,
+        )
 
 
 @each_vendor
@@ -79,7 +92,10 @@ def test_a_graph_gives_nodes_times_replays(tmp_path, vendor, version, mode):
     assert result["scopes"][0]["device_ns"] == result["devices"][0]["busy_ns"] == 60000
 
 
-@pytest.mark.parametrize("vendor, version", [("cupti", "170000"), ("cupti", "17"), ("rocprofiler-sdk", "2"), ("roctracer64", "5")])
+@pytest.mark.parametrize(
+    "vendor, version",
+    [("cupti", "170000"), ("cupti", "17"), ("rocprofiler-sdk", "2"), ("roctracer64", "5")],
+)
 def test_an_unknown_library_version_is_named(tmp_path, vendor, version):
     trace = run(tmp_path, vendor, version, ["begin\thost", "end", "kernel 1 0 7 1 2\tk"])
     assert "The GPU was not traced" in opglass("report", trace).stdout
@@ -94,7 +110,11 @@ def test_a_graph_kernel_takes_the_scope_of_its_capture(tmp_path):
         script += [f"exit {node}\tcudaLaunchKernel", "end"]
     script += [*launch(2, "cudaStreamEndCapture"), "clone 21 11", "clone 22 12"]
     script += ["begin\treplay", *launch(3, "cudaGraphLaunch"), "end"]
-    script += ["kernel 3 0 7 10 110 21\tk", "kernel 3 0 7 110 310 22\tk", "kernel 3 0 7 310 710 99\tk"]
+    script += [
+        "kernel 3 0 7 10 110 21\tk",
+        "kernel 3 0 7 110 310 22\tk",
+        "kernel 3 0 7 310 710 99\tk",
+    ]
     result = report(cupti(tmp_path, script))
     device = {scope["name"]: scope["device_ns"] for scope in result["scopes"]}
     assert device == {"attention": 100, "mlp": 200, "replay": 400}
@@ -110,7 +130,9 @@ def test_a_driver_call_inside_its_runtime_call_counts_once(tmp_path):
 
 
 def test_a_launch_whose_work_never_came_reads_completion_unknown(tmp_path):
-    trace = cupti(tmp_path, ["begin\tall-reduce", *launch(1, "cudaLaunchKernel"), "kill"], status=137)
+    trace = cupti(
+        tmp_path, ["begin\tall-reduce", *launch(1, "cudaLaunchKernel"), "kill"], status=137
+    )
     assert "1 launched, completion unknown" in opglass("report", trace).stdout
     assert report(trace)["health"]["open_scopes"][0]["name"] == "all-reduce"
 

@@ -14,7 +14,14 @@ SAMPLES = ROOT / "tests" / "samples"
 def runs_that_fail(folder, *command):
     env = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/vendors/libfailing_malloc.so")}
     for number in range(1, 100000):
-        done = subprocess.run(command, env={**env, "FAIL_AT": str(number)}, cwd=folder, capture_output=True, text=True, timeout=60)
+        done = subprocess.run(
+            command,
+            env={**env, "FAIL_AT": str(number)},
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
         if "failing_malloc: failed" not in done.stderr:
             assert number > 20
             return

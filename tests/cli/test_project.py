@@ -13,12 +13,28 @@ MAY_USE = {
     "freestanding": ["base"],
     "sources": ["base", "recorder"],
     "inject": ["sources/inject.h"],
-    "collector": ["base", "model", "formats/opg", "recorder/layout.h", "recorder/ticks.h", "recorder/channel.h"],
+    "collector": [
+        "base",
+        "model",
+        "formats/opg",
+        "recorder/layout.h",
+        "recorder/ticks.h",
+        "recorder/channel.h",
+    ],
     "library": ["base", "recorder", "sources", "collector"],
     "formats": ["base", "model", "freestanding/dump.h"],
     "analysis": ["base", "model", "formats"],
     "query": ["base", "model", "formats"],
-    "cli": ["base", "model", "formats", "analysis", "query", "collector", "recorder/channel.h", "recorder/ticks.h"],
+    "cli": [
+        "base",
+        "model",
+        "formats",
+        "analysis",
+        "query",
+        "collector",
+        "recorder/channel.h",
+        "recorder/ticks.h",
+    ],
 }
 
 
@@ -42,6 +58,8 @@ def assert_holds(actual, expected):
         assert actual == expected
 
 
-@pytest.mark.parametrize("expected", sorted((ROOT / "tests" / "samples").glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "expected", sorted((ROOT / "tests" / "samples").glob("*.json")), ids=lambda path: path.stem
+)
 def test_a_released_trace_gives_its_report(expected):
     assert_holds(report(expected.with_suffix("")), json.loads(expected.read_text()))

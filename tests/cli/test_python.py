@@ -19,7 +19,9 @@ def python(folder, source):
 
 
 def test_scopes_steps_and_the_report(tmp_path):
-    said = python(tmp_path, """
+    said = python(
+        tmp_path,
+        """
         import gc, sys, threading
 
         @opglass.scope("decorated")
@@ -36,7 +38,8 @@ def test_scopes_steps_and_the_report(tmp_path):
         result = opglass.open("a.opg").report()
         assert "&lt;b&gt;" in result._repr_html_() and "torch" not in sys.modules
         assert result["step_time"]["count"] == 2
-        print(result)""")
+        print(result)""",
+    )
     assert said.startswith("The trace is complete")
     found = counts(report(tmp_path / "a.opg")["scopes"])
     assert found["<b>"] == found["decorated"] == 3 <= found["Python garbage collection"]
@@ -45,18 +48,23 @@ def test_scopes_steps_and_the_report(tmp_path):
 
 
 def test_an_exception_closes_its_scopes(tmp_path):
-    python(tmp_path, """
+    python(
+        tmp_path,
+        """
         import contextlib
         with contextlib.suppress(KeyError), opglass.record("a.opg"), opglass.scope("outer"):
             with opglass.scope("inner"):
-                raise KeyError""")
+                raise KeyError""",
+    )
     result = report(tmp_path / "a.opg")
     assert {"outer", "inner"} <= set(counts(result["scopes"]))
     assert result["health"]["complete"] and not result["health"]["open_scopes"]
 
 
 def test_asyncio_tasks_keep_their_own_times(tmp_path):
-    python(tmp_path, """
+    python(
+        tmp_path,
+        """
         import asyncio
 
         async def short(started):
@@ -75,14 +83,18 @@ def test_asyncio_tasks_keep_their_own_times(tmp_path):
             await long(started, first)
 
         with opglass.record("a.opg"):
-            asyncio.run(chain(asyncio.Event()))""")
-    query = "select start_ns s, start_ns + duration_ns e from spans where name in ('short', 'long') order by name"
+            asyncio.run(chain(asyncio.Event()))""",
+    )
+    query = "select start_ns s, start_ns + duration_ns e from spans "
+    query += "where name in ('short', 'long') order by name"
     long, short = sql(tmp_path / "a.opg", query)
     assert short["s"] < long["s"] < short["e"] < long["e"]
 
 
 def test_errors_name_their_cause(tmp_path):
-    said = python(tmp_path, """
+    said = python(
+        tmp_path,
+        """
         import sys
         sys.modules["pyarrow"] = None
         open("junk", "w").write("junk")
@@ -94,7 +106,8 @@ def test_errors_name_their_cause(tmp_path):
             try:
                 attempt()
             except Exception as error:
-                print(type(error).__name__, error)""").splitlines()
+                print(type(error).__name__, error)""",
+    ).splitlines()
     assert "No such file" in said[0] and "not a trace" in said[1]
     assert "pip install 'opglass[parquet]'" in said[2]
 

@@ -104,7 +104,7 @@ def test_the_header_is_cpp_too_and_its_macros_compile_away(tmp_path):
 
 
 def test_help_opens_with_examples_and_doctor_gives_cures():
-    for verb in "record report convert diff sql view top serve snapshot doctor".split():
+    for verb in (path.stem for path in (ROOT / "src" / "cli" / "verbs").iterdir()):
         assert opglass(verb, "--help").stdout.startswith("Examples:\n  opglass ")
     said = opglass("doctor", env={**os.environ, "OPGLASS_CUPTI": "/none"}).stdout
     assert "clock" in said.lower() and "OPGLASS_CUPTI" in said and "rocprofiler-sdk" in said

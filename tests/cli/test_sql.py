@@ -17,30 +17,51 @@ def trace(tmp_path, request):
 
 
 def test_totals_equal_the_reports(trace):
-    expected = [{key: row[key] for key in ("name", "count", "total_ns")} for row in report(trace)["kernels"]]
+    expected = [
+        {key: row[key] for key in ("name", "count", "total_ns")} for row in report(trace)["kernels"]
+    ]
     ending = "where kind = 'kernel' group by name order by 3 desc"
-    assert sql(trace, f"select name, count(*) count, sum(duration_ns) total_ns from spans {ending}") == expected
-    assert sql(trace, f"select name, sum(count) count, sum(total_ns) total_ns from summaries {ending}") == expected
+    assert (
+        sql(trace, f"select name, count(*) count, sum(duration_ns) total_ns from spans {ending}")
+        == expected
+    )
+    assert (
+        sql(trace, f"select name, sum(count) count, sum(total_ns) total_ns from summaries {ending}")
+        == expected
+    )
 
 
-@pytest.mark.parametrize("condition", ["{}step = 4", "{}step between 2 and 3 and {}kind = 'kernel'", "{}kind in ('op', 'copy')", "{}start_ns > 50e6 and {}start_ns <= 70000000"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "{}step = 4",
+        "{}step between 2 and 3 and {}kind = 'kernel'",
+        "{}kind in ('op', 'copy')",
+        "{}start_ns > 50e6 and {}start_ns <= 70000000",
+    ],
+)
 def test_a_filter_that_is_pushed_down_changes_nothing(trace, condition):
     pushed, plain = (
-        sql(trace, f"select * from spans where {condition.replace('{}', mark)} order by id") for mark in ("", "+")
+        sql(trace, f"select * from spans where {condition.replace('{}', mark)} order by id")
+        for mark in ("", "+")
     )
     assert pushed == plain and pushed
 
 
 def test_parents_lead_from_kernel_to_operator(trace):
     query = """select distinct o.name, k.args ->> 'bytes' bytes from spans k
-               join spans a on a.id = k.parent join spans o on o.id = a.parent where k.kind = 'copy'"""
+               join spans a on a.id = k.parent join spans o on o.id = a.parent
+               where k.kind = 'copy'"""
     assert sql(trace, query) == [{"name": "aten::to", "bytes": 4096}]
 
 
 def test_the_query_may_come_from_a_file_or_stdin(tmp_path, trace):
     (tmp_path / "q.sql").write_bytes(b"\xef\xbb\xbfSELECT count(*) n\r\nFROM steps;\r\n\r\n")
     assert sql(trace, "--file", tmp_path / "q.sql") == [{"n": 12}]
-    assert opglass("sql", "--csv", trace, input="select complete from health").stdout.split() == ["complete", "1"]
+    assert opglass("sql", "--csv", trace, input="select complete from health").stdout.split() == [
+        "complete",
+        "1",
+    ]
 
 
 def test_an_error_shows_the_columns(trace):
@@ -48,7 +69,10 @@ def test_an_error_shows_the_columns(trace):
     assert "no such column: length" in said and "duration_ns" in said
 
 
-@pytest.mark.parametrize("query", ["attach 'new.db' as a", "vacuum into 'new.db'", "delete from spans", "create table t (a)"])
+@pytest.mark.parametrize(
+    "query",
+    ["attach 'new.db' as a", "vacuum into 'new.db'", "delete from spans", "create table t (a)"],
+)
 def test_it_cannot_change_or_create_files(tmp_path, trace, query):
     before = sorted(os.listdir(tmp_path))
     opglass("sql", trace, query, status=2, cwd=tmp_path)

@@ -29,7 +29,13 @@ def seed(reader, name, content=None):
 
 
 def seed_from_writers():
-    sources = [write(seed("chrome", "job"), job(["pageable", None], steps=2)[0][:45], distributedInfo={"rank": 1})]
+    sources = [
+        write(
+            seed("chrome", "job"),
+            job(["pageable", None], steps=2)[0][:45],
+            distributedInfo={"rank": 1},
+        )
+    ]
     for scenario in "features", "delegates":
         trace, _ = record(seeds, EVENTS, scenario)
         sources.append(seed("chrome", f"{scenario}.json"))
@@ -40,7 +46,9 @@ def seed_from_writers():
     for source in sources:
         for reader, suffix in ("opg", "opg"), ("xspace", "xplane.pb"), ("etdump", "etdp"):
             output = seed(reader, f"{source.name}.{suffix}")
-            subprocess.run([build / "bin/opglass", "convert", source, "-o", output], capture_output=True)
+            subprocess.run(
+                [build / "bin/opglass", "convert", source, "-o", output], capture_output=True
+            )
     seed("embedded", "dump", subprocess.check_output(BUILD / "tests" / "firmware"))
 
 
@@ -51,28 +59,58 @@ def seed_the_rest():
     work = field(2, field(1, event(b"gemm", 4, 30, 40, 0, 1, 7, 9) + field(9, field(1, 32))))
     call = field(4, field(1, event(b"cudaLaunchKernel", 12, 14, 1, 1, 9)) + work)
     node = field(1, 1) + field(2, 0) + field(3, event(b"op", 0, 10, 20, 1, 1)) + call
-    seed("paddle", "tree", field(1, b"1.0.2") + field(2, 0) + field(3, field(1, 1) + field(2, node)))
+    seed(
+        "paddle", "tree", field(1, b"1.0.2") + field(2, 0) + field(3, field(1, 1) + field(2, node))
+    )
     seed("paddle-legacy", "profile", LEGACY_PADDLE)
-    seed("rocprof-csv", "kernels", "Agent_Id,Queue_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n1,1,k,1,5,9\n")
+    seed(
+        "rocprof-csv",
+        "kernels",
+        "Agent_Id,Queue_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp\n1,1,k,1,5,9\n",
+    )
     dispatch = {"agent_id": {"handle": 1}, "queue_id": {"handle": 1}, "kernel_id": 1}
-    kernel = {"start_timestamp": 5, "end_timestamp": 9, "correlation_id": {"internal": 1}, "dispatch_info": dispatch}
+    kernel = {
+        "start_timestamp": 5,
+        "end_timestamp": 9,
+        "correlation_id": {"internal": 1},
+        "dispatch_info": dispatch,
+    }
     tool = {
         "agents": [{"id": {"handle": 1}, "type": 2, "product_name": "GPU"}],
         "kernel_symbols": [{"kernel_id": 1, "formatted_kernel_name": "k"}],
-        "buffer_records": dict.fromkeys(["kernel_dispatch", "memory_copy", "hip_api", "marker_api"], [kernel]),
+        "buffer_records": dict.fromkeys(
+            ["kernel_dispatch", "memory_copy", "hip_api", "marker_api"], [kernel]
+        ),
     }
     seed("rocprof-json", "results", json.dumps({"rocprofiler-sdk-tool": [tool]}))
     seed("rocpd", "header", b"SQLite format 3\0" + bytes(100))
-    operator = {"target": "aten.add", "metadata": {"debug_handle": "1", "stack_trace": 'File "a.py", line 1', "nn_module_stack": "a,b,c"}}
+    operator = {
+        "target": "aten.add",
+        "metadata": {
+            "debug_handle": "1",
+            "stack_trace": 'File "a.py", line 1',
+            "nn_module_stack": "a,b,c",
+        },
+    }
     with zipfile.ZipFile(seed("etrecord", "record"), "w") as archive:
         archive.writestr("ETRECORD_V0", "")
         archive.writestr("debug_handle_map", '{"forward": {"4": [1]}}')
-        archive.writestr("delegate_map", '{"forward": {"4": {"name": "b", "delegate_map": {"2": [1]}}}}')
-        archive.writestr("edge_dialect_exported_program/forward", json.dumps({"graph_module": {"graph": {"nodes": [operator]}}}))
+        archive.writestr(
+            "delegate_map", '{"forward": {"4": {"name": "b", "delegate_map": {"2": [1]}}}}'
+        )
+        archive.writestr(
+            "edge_dialect_exported_program/forward",
+            json.dumps({"graph_module": {"graph": {"nodes": [operator]}}}),
+        )
     for kind in range(16):
         long = struct.pack("<BBHIQ5Q", kind << 2 | 3, 3 * (kind == 15), 56, 2, 0, 1, 2, 3, 4, 5)
         seed("collector", str(kind), b"\3\0\0\0abc".ljust(44, b"\0") + b"\5\0\2\0" + long + b"\4\0")
-    real = {"rocpd": "rocprof/*.rpd", "rocprof-csv": "rocprof/*.csv", "etdump": "etdump/*.etdp", "chrome": "onnxruntime/*"}
+    real = {
+        "rocpd": "rocprof/*.rpd",
+        "rocprof-csv": "rocprof/*.csv",
+        "etdump": "etdump/*.etdp",
+        "chrome": "onnxruntime/*",
+    }
     for reader, pattern in real.items():
         for path in (SHARED / "corpus").glob(pattern):
             seed(reader, path.name, path.read_bytes())
@@ -81,10 +119,17 @@ def seed_the_rest():
 def fuzz(reader):
     fuzzer = build / "tests" / ("collector_fuzzer" if reader == "collector" else "trace_fuzzer")
     length = [f"-max_total_time={sys.argv[2]}"] if sys.argv[2:] else ["-seed=1", "-runs=3000"]
-    env = {"OPGLASS_FUZZ_ETDUMP": seeds / "etdump" / "delegates.json.etdp"} if reader == "etrecord" else {}
+    env = (
+        {"OPGLASS_FUZZ_ETDUMP": seeds / "etdump" / "delegates.json.etdp"}
+        if reader == "etrecord"
+        else {}
+    )
     done = subprocess.run(
         [fuzzer, *length, "-timeout=60", f"-artifact_prefix={build}/{reader}-", seeds / reader],
-        env={**os.environ, **env}, cwd=ROOT, stderr=subprocess.PIPE, errors="replace",
+        env={**os.environ, **env},
+        cwd=ROOT,
+        stderr=subprocess.PIPE,
+        errors="replace",
     )
     lines = done.stderr.splitlines()
     print(f"{reader}: " + "\n".join(lines[-60:] if done.returncode else lines[-1:]), flush=True)

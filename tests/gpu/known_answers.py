@@ -8,7 +8,9 @@ import torch
 from torch.profiler import record_function
 
 x = torch.ones(1024, 1024, device="cuda")
-model = torch.nn.Sequential(torch.nn.Linear(1024, 4096), torch.nn.GELU(), torch.nn.Linear(4096, 1024)).cuda()
+model = torch.nn.Sequential(
+    torch.nn.Linear(1024, 4096), torch.nn.GELU(), torch.nn.Linear(4096, 1024)
+).cuda()
 
 
 def spins():

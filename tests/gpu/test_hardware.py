@@ -10,7 +10,8 @@ from support import by_name, counts, record, report, sql
 torch = pytest.importorskip("torch", reason="these checks drive the GPU through PyTorch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 JOB = [sys.executable, Path(__file__).with_name("known_answers.py")]
-MEASURED = """select w.name, count(*) count, sum(w.duration_ns) total_ns, sum(json_extract(w.args, '$.bytes')) bytes
+MEASURED = """select w.name, count(*) count, sum(w.duration_ns) total_ns,
+                     sum(json_extract(w.args, '$.bytes')) bytes
               from spans m join spans w on w.start_ns >= m.start_ns
               where m.name = 'measured' and m.tid is not null and w.kind = '{}' group by 1"""
 
@@ -37,15 +38,23 @@ def test_a_graph_gives_nodes_times_replays_under_the_scope_of_its_capture(tmp_pa
     trace, _ = run(tmp_path, "graph")
     [row] = [row for row in sql(trace, MEASURED.format("kernel")) if "cos" in row["name"]]
     assert row["count"] == 100
-    assert torch.version.hip or by_name(report(trace)["scopes"])["captured"]["device_ns"] >= row["total_ns"]
+    assert (
+        torch.version.hip
+        or by_name(report(trace)["scopes"])["captured"]["device_ns"] >= row["total_ns"]
+    )
 
 
 @pytest.mark.parametrize("job", ["eager", "compiled", "graph"])
 def test_counts_and_times_equal_torch_profilers(tmp_path, job):
     subprocess.run([*JOB, job, tmp_path / "theirs.json"], check=True)
-    ours, theirs = (sql(trace, MEASURED.format("kernel")) for trace in (run(tmp_path, job)[0], tmp_path / "theirs.json"))
+    ours, theirs = (
+        sql(trace, MEASURED.format("kernel"))
+        for trace in (run(tmp_path, job)[0], tmp_path / "theirs.json")
+    )
     assert sorted(counts(ours).values()) == sorted(counts(theirs).values())
-    assert sum(row["total_ns"] for row in ours) == pytest.approx(sum(row["total_ns"] for row in theirs), rel=0.03)
+    assert sum(row["total_ns"] for row in ours) == pytest.approx(
+        sum(row["total_ns"] for row in theirs), rel=0.03
+    )
 
 
 def test_torch_profiler_is_unharmed(tmp_path):

@@ -12,7 +12,7 @@ CORPUS = SHARED / "corpus"
 
 
 def corpus(*patterns):
-    """Paths under ../shared. Without it the patterns stand, so that each test skips and says why."""
+    """Paths under ../shared. Without it the patterns stand, so that each test skips."""
     found = sorted(str(p.relative_to(SHARED)) for pattern in patterns for p in CORPUS.glob(pattern))
     return found or [f"corpus/{pattern}" for pattern in patterns]
 
@@ -66,7 +66,10 @@ def xspace_work(path):
         if not plane[2][0].startswith(b"/device:GPU"):
             continue
         names, stats = (
-            {e[1][0]: message(e[2][0]).get(2, [b""])[0].decode() for e in map(message, plane.get(f, []))}
+            {
+                e[1][0]: message(e[2][0]).get(2, [b""])[0].decode()
+                for e in map(message, plane.get(f, []))
+            }
             for f in (4, 5)
         )
         for line in map(message, plane.get(3, [])):
@@ -74,7 +77,13 @@ def xspace_work(path):
                 keys = {stats[message(stat)[1][0]].lower() for stat in event.get(4, [])}
                 start = line.get(3, [0])[0] + event.get(2, [0])[0] // 1000
                 is_kernel = not keys & {"memcpy_details", "memset_details"}
-                yield is_kernel, names[event[1][0]], plane[2][0], start, start + event.get(3, [0])[0] // 1000
+                yield (
+                    is_kernel,
+                    names[event[1][0]],
+                    plane[2][0],
+                    start,
+                    start + event.get(3, [0])[0] // 1000,
+                )
 
 
 def figures(work):
@@ -100,6 +109,8 @@ def our_figures(result):
 def perfetto(path, query):
     """The first row of the answer, as integers. Fails on any import error."""
     errors = "select name, value from stats where severity in ('error', 'data_loss') and value > 0"
-    lines = subprocess.check_output([shared("tools/perfetto-query"), path, query, errors], text=True).splitlines()
+    lines = subprocess.check_output(
+        [shared("tools/perfetto-query"), path, query, errors], text=True
+    ).splitlines()
     assert lines[-1] == "name\tvalue", lines
     return [0 if cell == "NULL" else int(cell) for cell in lines[1].split("\t")]

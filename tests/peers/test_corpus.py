@@ -1,17 +1,26 @@
 import json
-import os
 import shutil
 import sqlite3
 from collections import Counter
 
 import pytest
-from reference import chrome_events, chrome_work, corpus, figures, our_figures, perfetto, read, xspace_work
+from reference import (
+    chrome_events,
+    chrome_work,
+    corpus,
+    figures,
+    our_figures,
+    perfetto,
+    read,
+    xspace_work,
+)
 from support import FAULTS, counts, launch, opglass, record, replay, report, shared, sql
 
 JSON = corpus("kineto/*.json*", "kineto/multirank/*", "chrome/*", "onnxruntime/*")
 XSPACE = corpus("xspace/amd*")
 MI350 = "corpus/rocprof/v3-mi350-results.json.gz"
-SPANS = "select name, kind, start_ns, duration_ns, device, stream, args from spans order by 3, 4, 1, 5, 6, 7"
+SPANS = "select name, kind, start_ns, duration_ns, device, stream, args from spans"
+SPANS += " order by 3, 4, 1, 5, 6, 7"
 
 
 @pytest.mark.parametrize("name", JSON + XSPACE)
@@ -30,24 +39,32 @@ def test_figures_equal_an_independent_calculation_through_every_writer(tmp_path,
     opglass("convert", source, "-o", tmp_path / "out.pftrace")
     query = "select count(*), sum(dur) from slice where lower(category) = 'kernel'"
     query += " or (category = 'mtia_ccp_events' and name not like 'dma%')"
-    assert perfetto(tmp_path / "out.pftrace", query) == [sum(part.values()) for part in expected[:2]]
+    assert perfetto(tmp_path / "out.pftrace", query) == [
+        sum(part.values()) for part in expected[:2]
+    ]
 
 
-@pytest.mark.parametrize("name", corpus("onnxruntime/*", "chrome/clang*", "chrome/viz*", "kineto/cpu-only*"))
+@pytest.mark.parametrize(
+    "name", corpus("onnxruntime/*", "chrome/clang*", "chrome/viz*", "kineto/cpu-only*")
+)
 def test_host_events_are_all_there(name):
     events = [e for e in chrome_events(shared(name)) if e["ph"] == "X" and e.get("cat") != "Trace"]
     assert counts(report(shared(name))["scopes"]) == Counter(event["name"] for event in events)
 
 
 def test_lost_framing_names_the_file_and_the_offset():
-    said = opglass("report", shared("corpus/xspace/corrupt-upstream-tpu.xplane.pb"), status=2).stderr
+    said = opglass(
+        "report", shared("corpus/xspace/corrupt-upstream-tpu.xplane.pb"), status=2
+    ).stderr
     assert "corrupt-upstream-tpu.xplane.pb: at byte " in said
 
 
 @pytest.mark.parametrize("suffix", ["pftrace", "json"])
 def test_amd_ties_and_overlaps_reach_perfetto_whole_and_flat(tmp_path, suffix):
     [tool] = json.loads(read(shared(MI350)))["rocprofiler-sdk-tool"]
-    total = sum(k["end_timestamp"] - k["start_timestamp"] for k in tool["buffer_records"]["kernel_dispatch"])
+    total = sum(
+        k["end_timestamp"] - k["start_timestamp"] for k in tool["buffer_records"]["kernel_dispatch"]
+    )
     devices = report(shared(MI350))["devices"]
     assert [sum(device[key] for device in devices) for key in ("ties", "overlaps")] == [12119, 1275]
     opglass("convert", shared(MI350), "-o", tmp_path / f"out.{suffix}")
@@ -64,17 +81,22 @@ def test_several_rocprof_csvs_make_one_trace():
     assert [sum(counts(result[key]).values()) for key in ("api", "kernels", "transfers")] == rows
 
 
-@pytest.mark.parametrize("vendor, version", [("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")])
+@pytest.mark.parametrize(
+    "vendor, version", [("rocprofiler-sdk", "1"), ("rocprofiler-sdk", "0"), ("roctracer64", "4")]
+)
 def test_a_real_amd_trace_replayed_keeps_every_kernels_times(tmp_path, vendor, version):
     (tmp_path / "rpd").write_bytes(read(shared("corpus/rocprof/rpd-large.rpd.gz")))
-    query = "select start, end, queueId, description from op where opType not like 'Copy%' order by 1, 2"
+    query = "select start, end, queueId, description from op "
+    query += "where opType not like 'Copy%' order by 1, 2"
     kernels = sqlite3.connect(tmp_path / "rpd").execute(query).fetchall()
     origin, script = kernels[0][0], ["init"]
     for number, (start, end, queue, name) in enumerate(kernels, 1):
         script += launch(number, "hipLaunchKernel")
         script += [f"kernel {number} 0 {queue} {start - origin + 1} {end - origin + 1}\t{name}"]
     trace, _ = replay(tmp_path, vendor, script, env={"STANDIN_VERSION": version})
-    rows = sql(trace, "select start_ns, duration_ns from spans where kind = 'kernel' order by correlation")
+    rows = sql(
+        trace, "select start_ns, duration_ns from spans where kind = 'kernel' order by correlation"
+    )
     first = rows[0]["start_ns"]
     assert len(rows) == 8948 == sum(counts(report(tmp_path / "rpd")["kernels"]).values())
     assert [(row["start_ns"] - first, row["duration_ns"]) for row in rows] == [
@@ -86,13 +108,18 @@ def test_a_real_nvidia_trace_replayed_through_cupti(tmp_path):
     source = shared("corpus/kineto/nv-ddp-ns-resolution.json.gz")
     work = [item for item in chrome_work(source) if item[0]]
     origin = min(item[3] for item in work) - 3 * 10**9  # so that all work follows its launch
-    script = ["init", *(line for i in range(len(work)) for line in launch(i + 1, "cudaLaunchKernel"))]
+    script = [
+        "init",
+        *(line for i in range(len(work)) for line in launch(i + 1, "cudaLaunchKernel")),
+    ]
     script += ["sleep 3500"]
     for number, (_, name, _, start, end) in enumerate(work, 1):
         script += [f"kernel {number} 0 7 {start - origin} {end - origin}\t{name}"]
     trace, _ = replay(tmp_path, "cupti", script)
     ours, theirs = our_figures(report(trace)), figures(work)
-    assert [sorted(part.values()) for part in ours[:2]] == [sorted(part.values()) for part in theirs[:2]]
+    assert [sorted(part.values()) for part in ours[:2]] == [
+        sorted(part.values()) for part in theirs[:2]
+    ]
     assert ours[2] == theirs[2]
     for suffix in "pftrace", "json":
         opglass("convert", trace, "-o", tmp_path / f"out.{suffix}")
@@ -100,12 +127,16 @@ def test_a_real_nvidia_trace_replayed_through_cupti(tmp_path):
         assert perfetto(tmp_path / f"out.{suffix}", query) == [2 * len(work), len(work)]
 
 
-@pytest.mark.parametrize("name", corpus("kineto/nv-h100*", "kineto/multirank/rank-0*", "xspace/amd-mi300-jax08*"))
+@pytest.mark.parametrize(
+    "name", corpus("kineto/nv-h100*", "kineto/multirank/rank-0*", "xspace/amd-mi300-jax08*")
+)
 def test_xprof_reads_our_xspace(tmp_path, name):
     from xprof.convert.raw_to_tool_data import xspace_to_tool_data
 
     opglass("convert", shared(name), "-o", tmp_path / "host.xplane.pb")
-    table = json.loads(xspace_to_tool_data([str(tmp_path / "host.xplane.pb")], "kernel_stats", {})[0])
+    table = json.loads(
+        xspace_to_tool_data([str(tmp_path / "host.xplane.pb")], "kernel_stats", {})[0]
+    )
     column = [column["id"] for column in table["cols"]].index("occurrences")
     timed = "select count(*) n from spans where kind = 'kernel' and duration_ns > 0"
     assert sum(row["c"][column]["v"] for row in table["rows"]) == sql(shared(name), timed)[0]["n"]
@@ -145,18 +176,25 @@ HTA = {
 
 @pytest.mark.parametrize("name", HTA)
 def test_the_breakdown_equals_htas_once_its_rules_are_applied(tmp_path, name):
-    """It drops the last step and work with no launch, and rounds inwards to microseconds. That gives
-    some kernels a length of -1, which it sums."""
+    """It drops the last step and work with no launch, and rounds inwards to microseconds. That
+    gives some kernels a length of -1, which it sums."""
     events = [e for e in chrome_events(shared(f"corpus/kineto/{name}")) if e["ph"] == "X"]
     by_time = sorted(events, key=lambda event: event["ts"])
     steps = {e["name"]: e["ts"] for e in by_time if e["name"].startswith("ProfilerStep")}
     last = max(steps.values()) if len(steps) > 1 else float("inf")
-    launched = {e["args"].get("correlation") for e in events if e["cat"] in ("cuda_runtime", "cuda_driver") and e["ts"] < last}
+    launched = {
+        e["args"].get("correlation")
+        for e in events
+        if e["cat"] in ("cuda_runtime", "cuda_driver") and e["ts"] < last
+    }
     kept, negative = [], 0
     for event in events:
         is_work = event["cat"] in ("kernel", "gpu_memcpy", "gpu_memset")
         if is_work and (len(steps) < 2 or event["args"]["correlation"] in launched):
-            start, end = -int(-event["ts"] // 1) + (event["ts"] % 1 > 0), int(event["ts"] + event["dur"])
+            start, end = (
+                -int(-event["ts"] // 1) + (event["ts"] % 1 > 0),
+                int(event["ts"] + event["dur"]),
+            )
             negative += end < start and event["cat"] == "kernel"
             kept.append({**event, "ts": start, "dur": max(end - start, 0), "args": {}})
     (tmp_path / "a.json").write_text(json.dumps(kept))
@@ -165,7 +203,10 @@ def test_the_breakdown_equals_htas_once_its_rules_are_applied(tmp_path, name):
     whole["compute_ns"] -= 1000 * negative
     assert [whole[key] / 1000 for key in ("idle_ns", "compute_ns", "total_ns")] == times
     if hidden:
-        assert round(100 - 100 * whole["exposed_communication_ns"] / whole["communication_ns"], 2) == hidden
+        assert (
+            round(100 - 100 * whole["exposed_communication_ns"] / whole["communication_ns"], 2)
+            == hidden
+        )
 
 
 @pytest.mark.parametrize(
@@ -191,5 +232,3 @@ def test_a_file_past_4_gib_is_read_to_its_end(tmp_path):
         file.write(content[24:])
     result = report(tmp_path / "huge.opg")
     assert counts(result["scopes"])["flood"] == 10 and result["health"]["damaged"] == 1
-
-

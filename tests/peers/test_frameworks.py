@@ -24,7 +24,8 @@ PADDLE = """
 import paddle
 
 model = paddle.nn.Linear(8, 8)
-profiler = paddle.profiler.Profiler(targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None)
+targets = [paddle.profiler.ProfilerTarget.CPU]
+profiler = paddle.profiler.Profiler(targets=targets, on_trace_ready=lambda _: None)
 profiler.start()
 for _ in range(3):
     model(paddle.ones([4, 8])).sum().backward()

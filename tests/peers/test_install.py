@@ -25,8 +25,17 @@ def test_a_c_program_through_pkg_config_and_cmake(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", prefix)
     (tmp_path / "main.c").write_text(PROGRAM)
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
-    env = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig", "LD_LIBRARY_PATH": f"{prefix}/lib"}
-    run("cc", "main.c", *run("pkg-config", "--cflags", "--libs", "opglass", env=env).split(), cwd=tmp_path)
+    env = {
+        **os.environ,
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+        "LD_LIBRARY_PATH": f"{prefix}/lib",
+    }
+    run(
+        "cc",
+        "main.c",
+        *run("pkg-config", "--cflags", "--libs", "opglass", env=env).split(),
+        cwd=tmp_path,
+    )
     run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     run("cmake", "--build", "out", cwd=tmp_path)
     for program in "./a.out", "out/user":
@@ -43,20 +52,32 @@ def test_the_wheel_from_a_git_url_runs_outside_the_checkout(tmp_path):
     run(*pip, "--python", python, "install", "--no-index", wheel, env=env)
     inside = "import opglass\nwith opglass.scope('wheel'): pass"
     run(tmp_path / "env/bin/opglass", "record", "-q", python, "-c", inside, cwd=tmp_path, env=env)
-    said = run(python, "-c", "import opglass; print(opglass.open('opglass.opg').report())", cwd=tmp_path, env=env)
+    said = run(
+        python,
+        "-c",
+        "import opglass; print(opglass.open('opglass.opg').report())",
+        cwd=tmp_path,
+        env=env,
+    )
     assert "wheel" in said and list(tmp_path.glob("env/lib/*/site-packages/opglass/py.typed"))
 
 
 def test_the_library_needs_only_libc_and_exports_only_its_api():
     library = BUILD / "lib/libopglass.so.0"
-    needed = [line.split()[1] for line in run("objdump", "-p", library).splitlines() if "NEEDED" in line]
+    needed = [
+        line.split()[1] for line in run("objdump", "-p", library).splitlines() if "NEEDED" in line
+    ]
     assert all(name.startswith(("libc.so", "libm.so", "ld-linux")) for name in needed)
     exported = run("nm", "-Dj", "--defined-only", library).split()
-    assert "opg_begin@@OPGLASS_0.1" in exported and all(name.lower().startswith("opg") for name in exported)
+    assert "opg_begin@@OPGLASS_0.1" in exported and all(
+        name.lower().startswith("opg") for name in exported
+    )
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the baseline is for x86-64")
 def test_the_abi_holds_all_that_was_released(tmp_path):
     run(ROOT / "scripts/dump-abi", tmp_path / "now.abi")
-    compared = subprocess.run(["abidiff", "--no-added-syms", ROOT / "tests/samples/libopglass.abi", tmp_path / "now.abi"])
+    compared = subprocess.run(
+        ["abidiff", "--no-added-syms", ROOT / "tests/samples/libopglass.abi", tmp_path / "now.abi"]
+    )
     assert compared.returncode == 0

@@ -18,13 +18,25 @@ def test_prometheus_scrapes_a_live_recording(tmp_path):
     subprocess.run(["promtool", "check", "config", CONFIGURATION / "prometheus.yml"], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         server = f"127.0.0.1:{probe.getsockname()[1]}"
-    with served(tmp_path, "--mode", "aggregate") as (trace, send), listening("serve", trace) as address:
+    with (
+        served(tmp_path, "--mode", "aggregate") as (trace, send),
+        listening("serve", trace) as address,
+    ):
         name = 'odd"\\name'
         send(name)
-        subprocess.run(["promtool", "check", "metrics"], input=get(address, "/metrics")[1], check=True)
+        subprocess.run(
+            ["promtool", "check", "metrics"], input=get(address, "/metrics")[1], check=True
+        )
         text = (CONFIGURATION / "prometheus.yml").read_text()
-        (tmp_path / "p.yml").write_text(text.replace("127.0.0.1:9464", address).replace("15s", "1s"))
-        command = ["prometheus", "--config.file=p.yml", "--storage.tsdb.path=data", f"--web.listen-address={server}"]
+        (tmp_path / "p.yml").write_text(
+            text.replace("127.0.0.1:9464", address).replace("15s", "1s")
+        )
+        command = [
+            "prometheus",
+            "--config.file=p.yml",
+            "--storage.tsdb.path=data",
+            f"--web.listen-address={server}",
+        ]
 
         def has_name():
             with contextlib.suppress(OSError, ValueError):
@@ -46,21 +58,39 @@ def test_the_alerts_fire(tmp_path):
             "input_series": [{"series": f"opglass_{k}", "values": v} for k, v in series.items()],
             "alert_rule_test": [
                 {"eval_time": "69m", "alertname": alert},
-                {"eval_time": "95m", "alertname": alert, "exp_alerts": [{"exp_annotations": {"summary": summary}}]},
+                {
+                    "eval_time": "95m",
+                    "alertname": alert,
+                    "exp_alerts": [{"exp_annotations": {"summary": summary}}],
+                },
             ],
         }
 
     tests = [
-        case("StepsGotSlower", "Steps take a fifth longer than an hour ago.", "0+60x70 4230+30x30", "0+60x100"),
-        case("StepsStopped", "The job is running but takes no steps.", "0+60x70 4200x30", "0+60x70 4200x30"),
+        case(
+            "StepsGotSlower",
+            "Steps take a fifth longer than an hour ago.",
+            "0+60x70 4230+30x30",
+            "0+60x100",
+        ),
+        case(
+            "StepsStopped",
+            "The job is running but takes no steps.",
+            "0+60x70 4200x30",
+            "0+60x70 4200x30",
+        ),
     ]
-    (tmp_path / "t.yml").write_text(json.dumps({"rule_files": [str(CONFIGURATION / "alerts.yml")], "tests": tests}))
+    (tmp_path / "t.yml").write_text(
+        json.dumps({"rule_files": [str(CONFIGURATION / "alerts.yml")], "tests": tests})
+    )
     assert subprocess.run(["promtool", "test", "rules", tmp_path / "t.yml"]).returncode == 0
 
 
 def test_top_in_a_real_terminal(tmp_path):
     def tmux(*arguments):
-        return subprocess.run(["tmux", "-u", "-S", tmp_path / "tmux", *arguments], capture_output=True, text=True)
+        return subprocess.run(
+            ["tmux", "-u", "-S", tmp_path / "tmux", *arguments], capture_output=True, text=True
+        )
 
     def shows(text):
         return eventually(lambda: text in tmux("capture-pane", "-p").stdout or time.sleep(0.1))
@@ -84,13 +114,30 @@ def test_the_html_report_in_chromium(tmp_path):
     folder, page = write_job(tmp_path / "job", [None, "loader", None]), tmp_path / "report.html"
     write(folder / "names.json", [span("</script><img src=x>", 1000, 5e6, pid=7)])
     opglass("report", "--html", page, folder)
-    click = "<script>[...document.querySelectorAll('th')].findLast(th => th.textContent == 'name').click()</script>"
+    click = "<script>[...document.querySelectorAll('th')]"
+    click += ".findLast(th => th.textContent == 'name').click()</script>"
     page.write_text(page.read_text() + click)
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}/profile"]
-    dom = subprocess.check_output([*browser, "--dump-dom", page], text=True, timeout=120, env={**os.environ, "HOME": str(tmp_path)})
+    browser = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    dom = subprocess.check_output(
+        [*browser, "--dump-dom", page],
+        text=True,
+        timeout=120,
+        env={**os.environ, "HOME": str(tmp_path)},
+    )
     main = dom[dom.index("<main>") : dom.index("</main>")]
     for part in "Rank 1 holds the others up", "Where a step goes", "12 steps", 'class="flame"':
         assert part in main
-    assert main.count('class="heat"') == 3 and "&lt;img src=x&gt;" in main and "<img" not in re.sub('"[^"]*"', "", main)
+    assert (
+        main.count('class="heat"') == 3
+        and "&lt;img src=x&gt;" in main
+        and "<img" not in re.sub('"[^"]*"', "", main)
+    )
     names = re.findall(r'<td class="text" title="([^"]*)"', main.rpartition("<tbody>")[2])
     assert names == sorted(names) and len(names) == 3

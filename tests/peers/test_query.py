@@ -6,6 +6,8 @@ import shutil
 import sys
 
 import duckdb
+import opglass
+import opglass.spark
 import polars
 import pyarrow
 import pytest
@@ -13,10 +15,15 @@ from reference import corpus
 from support import ROOT, by_name, report, shared, sql
 from traces import job, write, write_job
 
-import opglass
-import opglass.spark
-
-GPU_TRACES = corpus("kineto/[an]*", "kineto/mtia*", "kineto/multirank/*", "xspace/amd*", "rocprof/*.gz", "rocprof/rpd-matmul*", "rocprof/v3-kernel*")
+GPU_TRACES = corpus(
+    "kineto/[an]*",
+    "kineto/mtia*",
+    "kineto/multirank/*",
+    "xspace/amd*",
+    "rocprof/*.gz",
+    "rocprof/rpd-matmul*",
+    "rocprof/v3-kernel*",
+)
 TOTALS = "select name, count(*), sum(duration_ns) from {} where kind = 'kernel' group by name"
 
 
@@ -28,7 +35,12 @@ def kernels(result):
 def spark(tmp_path_factory):
     import pyspark
 
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_HOME=pyspark.__path__[0], PYSPARK_PYTHON=sys.executable, SPARK_SCALA_VERSION="2.13")
+    os.environ.update(
+        SPARK_LOCAL_IP="127.0.0.1",
+        SPARK_HOME=pyspark.__path__[0],
+        PYSPARK_PYTHON=sys.executable,
+        SPARK_SCALA_VERSION="2.13",
+    )
     session = (
         pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
         .config("spark.ui.enabled", "false")
@@ -46,7 +58,9 @@ def test_data_frames_take_the_stream(tmp_path):
     table = pyarrow.table(spans)
     table.validate(full=True)
     assert pyarrow.types.is_dictionary(table.schema.field("name").type)
-    assert sorted(table.to_pylist(), key=lambda row: row["id"]) == sql(folder, "select * from spans order by id")
+    assert sorted(table.to_pylist(), key=lambda row: row["id"]) == sql(
+        folder, "select * from spans order by id"
+    )
     assert len(spans.to_pandas()) == len(polars.DataFrame(spans)) == table.num_rows
     assert sorted(duckdb.sql(TOTALS.format("spans")).fetchall()) == kernels(report(folder))
 
@@ -56,22 +70,41 @@ def test_every_engine_gives_the_same_totals_on_the_corpus(tmp_path, spark):
     (tmp_path / "traces").mkdir()
     for source in sources:
         expected[source.name] = kernels(report(source))
-        assert sorted(tuple(row.values()) for row in sql(source, TOTALS.format("spans"))) == expected[source.name]
+        assert (
+            sorted(tuple(row.values()) for row in sql(source, TOTALS.format("spans")))
+            == expected[source.name]
+        )
         opglass.open(source).to_parquet(tmp_path / "a.parquet")
-        assert sorted(duckdb.sql(TOTALS.format(f"'{tmp_path}/a.parquet'")).fetchall()) == expected[source.name]
+        assert (
+            sorted(duckdb.sql(TOTALS.format(f"'{tmp_path}/a.parquet'")).fetchall())
+            == expected[source.name]
+        )
         shutil.copy(source, tmp_path / "traces")
     assert not opglass.spark.convert(spark, tmp_path / "traces", tmp_path / "set").failed
-    query = "select job, name, count(*), sum(duration_ns) from {rows} where kind = 'kernel' group by 1, 2"
+    query = "select job, name, count(*), sum(duration_ns) from {rows} "
+    query += "where kind = 'kernel' group by 1, 2"
     rows = spark.sql(query, rows=opglass.spark.spans(spark, tmp_path / "set")).collect()
-    assert sorted(map(tuple, rows)) == sorted((name, *row) for name, each in expected.items() for row in each)
+    assert sorted(map(tuple, rows)) == sorted(
+        (name, *row) for name, each in expected.items() for row in each
+    )
 
 
 def test_a_fleet_with_a_damaged_file_converted_twice(tmp_path, spark, monkeypatch, capfd):
     traces, dataset, day = tmp_path / "traces", tmp_path / "set", 86400 * 10**9
-    for name, number, scale in ("a", 20000, 1), ("a", 20001, 1.3), ("b=1", 20000, 1), ("b=1", 20001, 1):
+    for name, number, scale in (
+        ("a", 20000, 1),
+        ("a", 20001, 1.3),
+        ("b=1", 20000, 1),
+        ("b=1", 20001, 1),
+    ):
         (traces / name).mkdir(parents=True, exist_ok=True)
         [events] = job(scale=scale, noise=0.01, seed=number)
-        write(traces / name / f"{number}.json", events, baseTimeNanoseconds=number * day, distributedInfo={"rank": 3})
+        write(
+            traces / name / f"{number}.json",
+            events,
+            baseTimeNanoseconds=number * day,
+            distributedInfo={"rank": 3},
+        )
     expected = by_name(report(traces)["kernels"])["gemm"]
     (traces / "a" / "damaged.opg").write_bytes(b"\0" * 100)
 
@@ -84,10 +117,17 @@ def test_a_fleet_with_a_damaged_file_converted_twice(tmp_path, spark, monkeypatc
 
     assert list((dataset / "spans" / "job=a" / "rank=3").iterdir())
     top = opglass.spark.costliest_kernels(spark, dataset).first()
-    assert (top["name"], top["jobs"], top["count"], top["total_ns"]) == ("gemm", 2, 432, expected["total_ns"])
+    assert (top["name"], top["jobs"], top["count"], top["total_ns"]) == (
+        "gemm",
+        2,
+        432,
+        expected["total_ns"],
+    )
     merged = opglass.spark.merge(opglass.spark.summaries(spark, dataset), by=("name",))
     row = merged.where("name = 'gemm'").first()
-    assert [row[key] for key in ("count", "min_ns", "max_ns")] == [expected[key] for key in ("count", "min_ns", "max_ns")]
+    assert [row[key] for key in ("count", "min_ns", "max_ns")] == [
+        expected[key] for key in ("count", "min_ns", "max_ns")
+    ]
     assert row["p50_ns"] == pytest.approx(expected["p50_ns"], rel=0.02)
     slower = opglass.spark.regressions(spark, dataset, "2024-10-04", "2024-10-05").collect()
     assert {row["job"] for row in slower} == {"a"} and "gemm" in {row["name"] for row in slower}

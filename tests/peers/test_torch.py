@@ -10,7 +10,19 @@ from reference import chrome_events
 from support import OPGLASS, ROOT, by_name, counts, opglass, record, report, sql
 
 JOBS = ROOT / "tests" / "peers" / "jobs"
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node",
+    "2",
+    "--rdzv-backend",
+    "c10d",
+    "--rdzv-endpoint",
+    "127.0.0.1:0",
+    "--local-addr",
+    "127.0.0.1",
+]
 MEASURED = """select coalesce(s.rank, 0) rank, s.name, count(*) n from spans m join spans s
               on s.pid = m.pid and s.start_ns between m.start_ns and m.start_ns + m.duration_ns
               where m.name = 'measured' and s.kind = 'op' group by 1, 2"""
@@ -39,13 +51,18 @@ def test_operator_counts_equal_torch_profilers(tmp_path, job):
     else:
         assert result["step_time"]["count"] == (4 if job == "ddp" else 2)
     if job == "ddp":
-        query = "select distinct rank, args ->> 'bytes' bytes from spans where name = 'gloo:all_reduce' order by 1"
+        query = "select distinct rank, args ->> 'bytes' bytes from spans "
+        query += "where name = 'gloo:all_reduce' order by 1"
         assert sql(trace, query) == [{"rank": rank, "bytes": 65 * 64 * 4} for rank in (0, 1)]
 
 
 @pytest.mark.parametrize(
     "fault, kind, scope",
-    [("loader", "host_stall", "enumerate(DataLoader)"), ("pause", "slow_step", "planted"), ("rank", "straggler", "planted")],
+    [
+        ("loader", "host_stall", "enumerate(DataLoader)"),
+        ("pause", "slow_step", "planted"),
+        ("rank", "straggler", "planted"),
+    ],
 )
 def test_a_planted_fault_is_named_first(tmp_path, fault, kind, scope):
     launcher = TORCHRUN if fault == "rank" else [sys.executable]
@@ -58,7 +75,11 @@ def test_a_planted_fault_is_named_first(tmp_path, fault, kind, scope):
 def test_a_killed_loader_worker_keeps_its_events(tmp_path, method):
     trace, _ = record(tmp_path, sys.executable, JOBS / "loader.py", method)
     assert counts(report(trace)["scopes"])["aten::cos"] == 5
-    assert sql(trace, "select count(distinct pid) n from spans where name = 'aten::cos' or name like 'enumerate%'") == [{"n": 2}]
+    assert sql(
+        trace,
+        "select count(distinct pid) n from spans "
+        "where name = 'aten::cos' or name like 'enumerate%'",
+    ) == [{"n": 2}]
 
 
 def test_options_and_backward_links(tmp_path):
@@ -72,55 +93,76 @@ def test_options_and_backward_links(tmp_path):
     from reference import perfetto
 
     opglass("convert", trace, "--steps", "3", "-o", tmp_path / "a.pftrace")
-    query = """select count(*) from flow join slice a on a.id = slice_out join slice b on b.id = slice_in
+    query = """select count(*) from flow
+               join slice a on a.id = slice_out join slice b on b.id = slice_in
                where a.name = 'aten::gelu' and b.name = 'GeluBackward0'"""
     assert perfetto(tmp_path / "a.pftrace", " ".join(query.split())) == [1]
 
 
 def test_compiled_regions_and_compilation(tmp_path):
-    trace, _ = script(tmp_path, """
+    trace, _ = script(
+        tmp_path,
+        """
         function = torch.compile(lambda x: x.sin() + 1, backend="aot_eager")
         for _ in range(3):
-            function(torch.ones(4))""")
+            function(torch.ones(4))""",
+    )
     found = counts(report(trace)["scopes"])
     assert found["torch.compile: compiling"] == 1
     assert [n for name, n in found.items() if name.startswith("Torch-Compiled Region")] == [3]
 
 
 def test_torch_profiler_is_unharmed_and_hooks_come_off(tmp_path):
-    trace, done = script(tmp_path, """
+    trace, done = script(
+        tmp_path,
+        """
         with torch.profiler.profile() as profiler:
             torch.ones(2).tan()
         torch.ones(2).tan()
-        print(sum(event.name == "aten::tan" for event in profiler.events()))""")
+        print(sum(event.name == "aten::tan" for event in profiler.events()))""",
+    )
     assert done.stdout == "1\n" and counts(report(trace)["scopes"])["aten::tan"] == 2
 
 
 def test_the_budget_sheds_real_operators(tmp_path):
-    trace, _ = script(tmp_path, """
+    trace, _ = script(
+        tmp_path,
+        """
         import opglass
         x = torch.ones(1)
         for _ in range(3000):
             opglass.step()
             for _ in range(300):
-                x.neg_()""", flags=["--mode", "aggregate"])
+                x.neg_()""",
+        flags=["--mode", "aggregate"],
+    )
     result = report(trace)
     assert counts(result["scopes"])["aten::neg_"] < 600000
     assert by_name(result["estimates"])["aten::neg_"]["count"] == pytest.approx(900000, rel=0.25)
 
 
-@pytest.mark.parametrize("compiler, cause", [("no-such-compiler", "no C++ compiler"), ("false", "did not compile")])
+@pytest.mark.parametrize(
+    "compiler, cause", [("no-such-compiler", "no C++ compiler"), ("false", "did not compile")]
+)
 def test_a_failed_adapter_build_is_one_warning(tmp_path, compiler, cause):
     env = {**os.environ, "CXX": compiler, "XDG_CACHE_HOME": str(tmp_path)}
-    trace, done = script(tmp_path, "import nvtx\nwith nvtx.annotate('kept'): print(torch.ones(1).item())", env=env)
+    trace, done = script(
+        tmp_path, "import nvtx\nwith nvtx.annotate('kept'): print(torch.ones(1).item())", env=env
+    )
     [warning] = [line for line in done.stderr.splitlines() if "warning" in line]
     assert cause in warning and done.stdout == "1.0\n" and "kept" in counts(report(trace)["scopes"])
 
 
 def test_ranks_build_the_adapter_at_once(tmp_path):
-    env, source = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}, "import torch; torch.ones(1).tan()"
+    env, source = (
+        {**os.environ, "XDG_CACHE_HOME": str(tmp_path)},
+        "import torch; torch.ones(1).tan()",
+    )
     jobs = [
-        subprocess.Popen([OPGLASS, "record", "-q", "-o", tmp_path / f"{i}.opg", sys.executable, "-c", source], env=env)
+        subprocess.Popen(
+            [OPGLASS, "record", "-q", "-o", tmp_path / f"{i}.opg", sys.executable, "-c", source],
+            env=env,
+        )
         for i in range(3)
     ]
     assert [job.wait() for job in jobs] == [0, 0, 0]
@@ -129,5 +171,8 @@ def test_ranks_build_the_adapter_at_once(tmp_path):
 
 
 def test_the_generation_example(tmp_path):
-    said = subprocess.check_output([sys.executable, ROOT / "examples" / "generate.py"], cwd=tmp_path, text=True)
+    said = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / "generate.py"], cwd=tmp_path, text=True
+    )
     assert "19 step(s)" in said and "aten::addmm" in said
+    assert report(tmp_path / "generate.opg")["health"]["coverage"] > 0.99

@@ -17,4 +17,8 @@ class Data(torch.utils.data.IterableDataset):
 
 if __name__ == "__main__":
     with contextlib.suppress(RuntimeError):
-        list(torch.utils.data.DataLoader(Data(), None, num_workers=1, multiprocessing_context=sys.argv[1]))
+        list(
+            torch.utils.data.DataLoader(
+                Data(), None, num_workers=1, multiprocessing_context=sys.argv[1]
+            )
+        )

@@ -21,7 +21,9 @@ class Model(torch.nn.Module):
 
 inputs = (torch.ones(1, 8, 48, 48),)
 exported = torch.export.export(Model().eval(), inputs)
-lowered = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()], generate_etrecord=True).to_executorch()
+lowered = to_edge_transform_and_lower(
+    exported, partitioner=[XnnpackPartitioner()], generate_etrecord=True
+).to_executorch()
 lowered.get_etrecord().save("model.etrecord")
 lowered.save("model.pte")
 

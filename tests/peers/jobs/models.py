@@ -1,4 +1,4 @@
-"""models.py JOB [FOLDER]: runs a job inside the range "measured"; with FOLDER, under torch.profiler."""
+"""models.py JOB [FOLDER]: runs a job in the range "measured"; with FOLDER, under Kineto."""
 
 import contextlib
 import os

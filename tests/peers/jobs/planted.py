@@ -20,7 +20,10 @@ class Data(torch.utils.data.Dataset):
 
 
 torch.set_num_threads(1)
-inputs, model = torch.ones(512, 512), torch.nn.Sequential(*(torch.nn.Linear(512, 512) for _ in range(2)))
+inputs, model = (
+    torch.ones(512, 512),
+    torch.nn.Sequential(*(torch.nn.Linear(512, 512) for _ in range(2))),
+)
 if fault == "rank":
     torch.distributed.init_process_group("gloo")
     model = torch.nn.parallel.DistributedDataParallel(model)
