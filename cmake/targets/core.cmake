@@ -28,7 +28,7 @@ add_library(opg_analysis STATIC ${files})
 target_link_libraries(opg_analysis PUBLIC opg_formats)
 
 opg_sources(files src/cli)
-list(FILTER files EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER files EXCLUDE REGEX "/cli/(main|allocations)\\.c$")
 opg_sources(verb_files src/cli/verbs)
 opg_registry(verbs verb cli/verb.h ${verb_files})
 opg_sources(section_files src/cli/sections)
@@ -39,7 +39,9 @@ set(page ${PROJECT_SOURCE_DIR}/src/cli/report.html)
 set_source_files_properties(src/cli/sections/html.c PROPERTIES OBJECT_DEPENDS ${page}
                             COMPILE_DEFINITIONS OPG_REPORT_PAGE="${page}")
 
-add_executable(opglass_command src/cli/main.c)
+add_executable(opglass_command src/cli/main.c src/cli/allocations.c)
+target_link_options(opglass_command PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray)
 set_target_properties(opglass_command PROPERTIES OUTPUT_NAME opglass)
 target_link_libraries(opglass_command PRIVATE opg_cli)
 install(TARGETS opglass_command)

@@ -35,7 +35,7 @@ static const struct opg_cost *find(const struct opg_profile *profile, enum opg_g
 {
     uint32_t id = opg_intern_find(&profile->catalog->strings, name.data, name.size);
     const uint32_t *index = opg_map_find(&profile->index, group, id);
-    return index ? &profile->costs.items[*index] : NULL;
+    return index && profile->costs.items ? &profile->costs.items[*index] : NULL;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -73,7 +73,7 @@ static bool compare_rows(struct opg_diff *diff)
         }
         ok = OPG_VEC_PUSH(diff->rows, change);
     }
-    for (size_t i = 0; ok && i < diff->new.costs.count; i++) {
+    for (size_t i = 0; ok && diff->new.costs.items &&i < diff->new.costs.count; i++) {
         const struct opg_cost *new = &diff->new.costs.items[i];
         struct opg_change change = {.group = new->group,
                                     .name = opg_catalog_text(diff->new.catalog, new->name),

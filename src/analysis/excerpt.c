@@ -226,7 +226,7 @@ static void tie_launches(const struct loader *loader, uint32_t process)
     for (size_t i = 0; i < activity->work.count; i++) {
         struct opg_work *work = &activity->work.items[i];
         const uint32_t *found = opg_map_find(&loader->call_of_link, process, work->link);
-        if (!found)
+        if (!found || !loader->calls.items)
             continue;
         work->thread = loader->calls.items[*found].thread;
         work->call = loader->calls.items[*found].span;
@@ -374,11 +374,15 @@ size_t opg_count_before(const void *items, size_t count, size_t item_size, int64
 const struct opg_host_span *opg_thread_at(const struct opg_thread *thread, int64_t time,
                                           int64_t *until)
 {
+    *until = INT64_MAX;
+    if (!thread->spans.items)
+        return NULL;
     size_t begun = OPG_COUNT_BEFORE(thread->spans, time + 1);
     const struct opg_host_span *span = begun ? &thread->spans.items[begun - 1] : NULL;
     while (span && span->end <= time)
         span = opg_thread_span(thread, span->parent);
-    *until = begun < thread->spans.count ? thread->spans.items[begun].start : INT64_MAX;
+    if (begun < thread->spans.count)
+        *until = thread->spans.items[begun].start;
     if (span)
         *until = OPG_MIN(*until, span->end);
     return span;

@@ -6,10 +6,10 @@
 #include "analysis/steps.h"
 
 enum {
-    LATENCY_NS =
-        50000, /* work that starts this soon after its launch was waiting for nothing else */
-    LONG_WAIT_NS =
-        1000000,    /* a wait that outlasts the device's work by this is for something else */
+    /* Work that starts this soon after its launch was waiting for nothing else. */
+    LATENCY_NS = 50000,
+    /* A wait that outlasts the device's work by this is for something else. */
+    LONG_WAIT_NS = 1000000,
     SKEW_NS = 10000 /* between the clocks of host and device */
 };
 
@@ -113,8 +113,9 @@ static void begin_wait(struct charger *charger, const struct opg_thread *thread,
                        const struct opg_host_span *call, bool staging)
 {
     const struct opg_host_span *called = call;
-    while (called->parent != OPG_NONE && thread->spans.items[called->parent].kind == OPG_KIND_OP)
-        called = &thread->spans.items[called->parent];
+    for (const struct opg_host_span *above;
+         (above = opg_thread_span(thread, called->parent)) && above->kind == OPG_KIND_OP;)
+        called = above;
     if (charger->wait.cause == OPG_CAUSE_STAGING && charger->run_ahead_ns)
         return;
     charger->wait = charge_for(staging ? OPG_CAUSE_STAGING : OPG_CAUSE_WAIT,

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/vec.h"
-
 /* Keys often count up, as correlation ids do, so four neighbours share a cache line. */
 static size_t home_of(const struct opg_map *map, uint32_t stored_space, uint64_t key)
 {
@@ -25,10 +23,8 @@ static bool grow(struct opg_map *map)
 {
     struct opg_map grown = {.count = map->count, .capacity = map->slots ? map->capacity * 2 : 16};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
-    if (!grown.slots) {
-        opg_memory_ran_out = true;
+    if (!grown.slots)
         return false;
-    }
     for (size_t i = 0; map->slots && i < map->capacity; i++)
         if (map->slots[i].space)
             *probe(&grown, map->slots[i].space, map->slots[i].key) = map->slots[i];

@@ -2,18 +2,14 @@
 
 #include <string.h>
 
-_Atomic bool opg_memory_ran_out;
-
 bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     size_t grown = OPG_MAX(wanted, *capacity + *capacity / 2 + 4);
     void *block;
     memcpy(&block, items, sizeof block);
     block = reallocarray(block, grown, item_size);
-    if (!block) {
-        opg_memory_ran_out = true;
+    if (!block)
         return false;
-    }
     memcpy(items, &block, sizeof block);
     *capacity = grown;
     return true;

@@ -41,10 +41,6 @@
 #define OPG_VEC_SORT(vec, compare)                                                                 \
     ((vec).count > 1 ? qsort((vec).items, (vec).count, sizeof *(vec).items, compare) : (void)0)
 
-/* Set once any array, buffer or map has failed to grow. A reader may count that as damage and go
- * on, so the command looks here before it calls its answer good. */
-extern _Atomic bool opg_memory_ran_out;
-
 bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, size_t item_size);
 void opg_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/allocations.h"
 #include "cli/open.h"
 #include "cli/section.h"
 
@@ -127,7 +128,7 @@ static int run(int argc, char **argv, struct opg_error *error)
         return 0;
     }
     status = (*verb)->run(argc - 1 - optind, argv + 1 + optind, error);
-    if (opg_memory_ran_out && !(*verb)->runs_command)
+    if (opg_memory_ran_out() && !(*verb)->runs_command)
         return opg_fail(error, OPG_ENOMEM, "out of memory, so any output is incomplete");
     return status;
 }

@@ -150,7 +150,8 @@ static int finish_wave(struct wave *wave, struct opg_catalog *catalog, struct op
     int status = 0;
     for (struct job *job = wave->jobs; job < wave->jobs + wave->count; job++) {
         if (!status) {
-            status = job->status ? job->status : finish_job(job, wave->options, catalog, parts);
+            status = job->status || !job->format ? job->status
+                                                 : finish_job(job, wave->options, catalog, parts);
             if (status)
                 opg_explain(error, "%s: %s", job->path, job->error.message);
         }

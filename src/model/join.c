@@ -23,7 +23,7 @@ static struct opg_launch *remember(struct opg_join *join, struct opg_launch_ring
                                    struct opg_launch launch)
 {
     size_t place = ring->entries.count;
-    if (place == OPG_JOIN_LAUNCHES_MAX) {
+    if (place == OPG_JOIN_LAUNCHES_MAX && ring->entries.items) {
         place = ring->oldest;
         ring->oldest = (place + 1) % OPG_JOIN_LAUNCHES_MAX;
         struct opg_launch *oldest = &ring->entries.items[place];

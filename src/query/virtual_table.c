@@ -104,7 +104,8 @@ static int offer_plan(sqlite3_vtab *base, sqlite3_index_info *request)
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
     (void)base;
-    *out = calloc(1, sizeof(struct cursor));
+    struct cursor *cursor = calloc(1, sizeof *cursor);
+    *out = (sqlite3_vtab_cursor *)cursor;
     return *out ? SQLITE_OK : SQLITE_NOMEM;
 }
 

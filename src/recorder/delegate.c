@@ -4,7 +4,9 @@
 
 static uint32_t cached_name(_Atomic uint32_t *cache, const char *text)
 {
-    return *cache ? *cache : (*cache = opg_name(text));
+    if (!*cache)
+        *cache = opg_name(text);
+    return *cache;
 }
 
 static struct opg_arg metadata_arg(const void *metadata, size_t size)

@@ -33,7 +33,8 @@ static struct helper {
 
 static void deliver(struct hook *hook)
 {
-    for (uint32_t notices = 1; notices; notices = hook->notices -= notices) {
+    for (uint32_t notices = 1; notices;
+         notices = atomic_fetch_sub(&hook->notices, notices) - notices) {
         int wanted = (opg_gate & OPG_SOURCE_BIT(hook->source)) != 0;
         if (wanted != hook->told && hook->calls.observe)
             hook->calls.observe(hook->calls.context, wanted);

@@ -43,7 +43,8 @@ static void apply(const struct opg_gpu_source *gpu)
         set_blind(refused);
     }
     refused = refused && hold;
-    bool on = takes_calls = held && hold && wanted;
+    bool on = held && hold && wanted;
+    takes_calls = on;
     if (on && !work_on)
         gpu->trace_work(work_on = true);
     if (on != calls_on && (on || !calls_in_flight))
@@ -62,7 +63,7 @@ static void settle(void)
 {
     const struct opg_gpu_source *gpu = source;
     if (gpu && notices++ == 0)
-        for (uint32_t seen = 1; seen; seen = notices -= seen)
+        for (uint32_t seen = 1; seen; seen = atomic_fetch_sub(&notices, seen) - seen)
             apply(gpu);
 }
 

@@ -21,7 +21,7 @@ void *opg_memo_allocate(size_t size)
 {
     if (full)
         return NULL;
-    size_t needed = used_bytes += size + MALLOC_OVERHEAD;
+    size_t needed = atomic_fetch_add(&used_bytes, size + MALLOC_OVERHEAD) + size + MALLOC_OVERHEAD;
     while (reserved_bytes < needed) {
         if (needed > BYTES_MAX || !opg_source_reserve(RESERVED_AT_ONCE)) {
             if (!atomic_exchange(&full, true))

@@ -39,9 +39,9 @@ static int put_verdict(const struct opg_report *report, struct opg_json *json,
 {
     struct opg_page page = {.width = VERDICT_BYTES};
     int status = opg_section_health.text(report, &page, error);
-    opg_json_text(
-        json, "verdict",
-        (struct opg_text){opg_buffer_text(&page.text), OPG_MIN(page.text.size, VERDICT_BYTES)});
+    page.text.size = OPG_MIN(page.text.size, VERDICT_BYTES);
+    opg_json_string(json, "verdict", opg_buffer_text(&page.text));
+    json->out->failed |= page.text.failed;
     opg_json_bool(json, "complete", opg_health_complete(&report->catalog->health));
     opg_buffer_free(&page.text);
     return status;

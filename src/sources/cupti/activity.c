@@ -179,9 +179,11 @@ void opg_cupti_lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
     *size = *record_limit = 0;
     if (idle == buffers + BUFFERS_MAX)
         return;
-    if (!idle->bytes && opg_source_reserve(BUFFER_SIZE) &&
-        !(idle->bytes = aligned_alloc(64, BUFFER_SIZE)))
-        opg_source_release(BUFFER_SIZE);
+    if (!idle->bytes && opg_source_reserve(BUFFER_SIZE)) {
+        idle->bytes = aligned_alloc(64, BUFFER_SIZE);
+        if (!idle->bytes)
+            opg_source_release(BUFFER_SIZE);
+    }
     *buffer = idle->bytes;
     *size = *buffer ? BUFFER_SIZE : 0;
     idle->lent = *buffer != NULL;

@@ -45,9 +45,7 @@ static void on_capture_call(enum role role, const struct opg_cupti_call *call)
     static _Atomic int captures;
     if (!call->is_exit || (role == BEGINS_CAPTURE && call->result && *call->result))
         return;
-    if (role == BEGINS_CAPTURE)
-        captures++;
-    else if (captures-- <= 0)
+    if (role == BEGINS_CAPTURE || captures-- <= 0) /* an end with no begin is taken back */
         captures++;
     opg_source_insist(captures > 0);
 }
