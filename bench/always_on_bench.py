@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
-from harness import BUILD, PROGRAMS, figure, numbers, recording, report, run
+from harness import BUILD, PROGRAMS, PYTHON, figure, numbers, recording, report, run
 
 SCOPES, EVENTS = PROGRAMS / "scopes", BUILD / "tests" / "programs" / "events"
+RESNET = """import time, torch, torchvision
+model, start = torchvision.models.resnet18(), time.monotonic()
+optimiser = torch.optim.SGD(model.parameters(), lr=0)
+while time.monotonic() - start < 60:
+    model(torch.ones(2, 3, 32, 32)).sum().backward()
+    optimiser.step()"""
 
 
 def main(scratch: Path) -> None:
@@ -37,6 +43,18 @@ def main(scratch: Path) -> None:
         "B",
         at_most=48,
         detail=f"a first one, with its name and 5,000 samples: {few_bytes / few_rows:.0f}",
+    )
+
+    run(*aggregate, PYTHON, "-c", RESNET)
+    rows = int(
+        run(aggregate[0], "sql", "--csv", trace, "select count(*) from summaries").stdout.split()[1]
+    )
+    figure(
+        "the same over a minute of ResNet-18 training",
+        trace.stat().st_size / rows,
+        "B",
+        at_most=48,
+        detail=f"{rows} rows in all",
     )
 
     peaks = [run(*aggregate, SCOPES, "paced", 1, n * 10**6, 25 * 10**6).peak_mib for n in (50, 500)]

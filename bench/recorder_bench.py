@@ -1,6 +1,7 @@
 """The cost of recording, beside the clock's floor and LTTng-UST."""
 
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -43,6 +44,19 @@ def lttng(scratch: Path) -> tuple[float, float]:
         finally:
             daemon.terminate()
     return cost, sum(file.stat().st_size for file in (scratch / "ctf").rglob("all_*")) / 3e6
+
+
+def lost_when_both_die(scratch: Path, after: float) -> float:
+    """Milliseconds at the end of the run that the trace lacks."""
+    trace, page = scratch / "killed.opg", scratch / "page"
+    page.write_bytes(bytes(24))
+    command = [*recording(trace), BUILD / "tests" / "programs" / "faults", "counts", page]
+    with subprocess.Popen(list(map(str, command)), start_new_session=True) as job:
+        time.sleep(after)
+        os.killpg(job.pid, signal.SIGKILL)
+        killed = time.time_ns()
+    health = report(trace)["health"]
+    return float(killed - health["start_ns"] - health["duration_ns"]) / 1e6
 
 
 def main(scratch: Path) -> None:
@@ -88,6 +102,9 @@ def main(scratch: Path) -> None:
             detail=f"{dropped} dropped",
         )
         figure(f"opg_stop after {millions}M scopes", stop, "ms", at_most=100)
+
+    lost = max(lost_when_both_die(scratch, 0.5 + turn / 60) for turn in range(10))
+    figure("most lost when the collector is killed too", lost, "ms", at_most=250)
 
     inside, _ = numbers(*recording(trace), BUILD / "tests" / "programs" / "events", "sleeps")
     figure(

@@ -1,5 +1,7 @@
 #include "analysis/tree.h"
 
+#include "analysis/roles.h"
+
 struct branch {
     struct opg_node node;
     int64_t children_ns, weight;
@@ -11,12 +13,15 @@ struct branches {
     size_t count, capacity;
 };
 
-static bool is_shown(unsigned kind)
+/* A scope that marks one step would give each step a tree of its own. */
+static bool is_shown(const struct opg_catalog *catalog, const struct opg_row_key *key)
 {
-    return kind != OPG_KIND_API && kind != OPG_KIND_STEP;
+    return key->kind != OPG_KIND_API && key->kind != OPG_KIND_STEP &&
+           opg_role_of(key->kind, opg_catalog_text(catalog, key->name).data) != OPG_ROLE_STEP;
 }
 
-static bool merge_rows(const struct opg_summary *summary, struct branches *branches)
+static bool merge_rows(const struct opg_catalog *catalog, const struct opg_summary *summary,
+                       struct branches *branches)
 {
     struct opg_map index = {0};
     uint32_t *places = calloc(summary->rows.count + 1, sizeof *places);
@@ -24,7 +29,7 @@ static bool merge_rows(const struct opg_summary *summary, struct branches *branc
     for (size_t i = 0; ok && i < summary->rows.count; i++) {
         const struct opg_row *row = &summary->rows.items[i];
         uint32_t parent = places[i] = row->key.parent == OPG_NONE ? 0 : places[row->key.parent];
-        if (!is_shown(row->key.kind))
+        if (!is_shown(catalog, &row->key))
             continue;
         uint64_t key = (uint64_t)row->key.kind << 32 | row->key.name;
         const uint32_t *known = opg_map_find(&index, parent, key);
@@ -88,12 +93,12 @@ static bool link_heaviest(struct branches *branches, size_t limit)
     return true;
 }
 
-int opg_build_tree(const struct opg_summary *summary, size_t limit, struct opg_tree *tree,
-                   struct opg_error *error)
+int opg_build_tree(const struct opg_catalog *catalog, const struct opg_summary *summary,
+                   size_t limit, struct opg_tree *tree, struct opg_error *error)
 {
     struct branches branches = {0};
     *tree = (struct opg_tree){0};
-    bool ok = merge_rows(summary, &branches);
+    bool ok = merge_rows(catalog, summary, &branches);
     if (ok)
         weigh(&branches);
     ok = ok && link_heaviest(&branches, limit);

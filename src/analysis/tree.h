@@ -16,7 +16,7 @@ struct opg_tree {
 };
 
 /* Keeps the `limit` costliest nodes. The caller frees the items. */
-int opg_build_tree(const struct opg_summary *summary, size_t limit, struct opg_tree *tree,
-                   struct opg_error *error);
+int opg_build_tree(const struct opg_catalog *catalog, const struct opg_summary *summary,
+                   size_t limit, struct opg_tree *tree, struct opg_error *error);
 
 #endif

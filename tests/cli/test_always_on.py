@@ -188,3 +188,34 @@ def test_metric_labels_are_bounded(tmp_path):
     with listening("serve", trace) as address:
         lines = get(address, "/metrics")[1].splitlines()
     assert len(lines) < 2000 and any(b"(other)" in line for line in lines)
+
+
+def test_a_slow_step_that_the_budget_hid_is_followed_by_steps_in_full(tmp_path):
+    script = ["init", "step"]
+    for step in range(700):
+        script += [
+            "flood 100 100000\tcudaLaunchKernel",
+            *["sleep 400"] * (step in (500, 600)),
+            "step",
+        ]
+    flags = ["--mode", "flight", "--overhead", "0.01%"]
+    trace, done = replay(tmp_path, "cupti", script, flags=flags)
+    assert "had paused a source" in done.stderr
+    assert "follow_up" in [capture["cause"] for capture in report(trace)["captures"]]
+    assert sql(trace, "select count(*) > 0 seen from spans where kind = 'api' and step > 500") == [
+        {"seen": 1}
+    ]
+
+
+def test_a_hang_names_the_gpu_work_still_out(tmp_path):
+    script = [
+        "init",
+        "step",
+        "step",
+        "enter 1\tcudaLaunchKernel",
+        "exit 1\tcudaLaunchKernel",
+        "sleep 2500",
+    ]
+    trace, _ = replay(tmp_path, "cupti", script, flags=["--mode", "flight", "--hang", "300ms"])
+    [hang] = [capture for capture in report(trace)["captures"] if capture["cause"] == "hang"]
+    assert [call["name"] for call in hang["outstanding"]] == ["cudaLaunchKernel"]

@@ -77,7 +77,7 @@ def test_the_critical_path_follows_the_thread_and_stream_that_finish_last(tmp_pa
 
 
 def test_the_tree_goes_from_scope_to_operator_to_kernel(tmp_path):
-    tree = report(single(tmp_path, marked=False), "--tree")["tree"]
+    tree = report(single(tmp_path), "--tree")["tree"]
     assert [(n["depth"], n["name"], n["count"]) for n in tree[:3]] == [
         (0, "forward", 12),
         (1, "aten::mm", 108),

@@ -218,3 +218,19 @@ def test_roctracer_numbers_devices_without_the_cpus(tmp_path):
 def test_roctracer_without_hip_says_that_it_would_record_nothing(tmp_path):
     _, done = replay(tmp_path, "roctracer64", ["init"], env={"STANDIN_NO_HIP": "1"})
     assert "would record nothing" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "libraries, advice",
+    [
+        (["rocprofiler-sdk.so.1", "roctracer64.so.4"], "rocprofiler-sdk is used"),
+        (["roctracer64.so.4", "amdhip64.so.6"], "roctracer is used"),
+        (["roctracer64.so.4"], "records nothing"),
+    ],
+)
+def test_doctor_explains_the_choice_on_amd(tmp_path, libraries, advice):
+    (tmp_path / "lib").mkdir()
+    for name in libraries:
+        (tmp_path / "lib" / f"lib{name}").symlink_to(BUILD / "tests/vendors" / f"lib{name[:-2]}")
+    env = {**os.environ, "ROCM_PATH": str(tmp_path), "COLUMNS": "1000"}
+    assert advice in opglass("doctor", env=env).stdout

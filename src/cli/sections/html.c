@@ -87,7 +87,7 @@ static int put_table(const struct opg_report *report, const char *key, unsigned 
 static int put_tree(const struct opg_report *report, struct opg_json *json, struct opg_error *error)
 {
     struct opg_tree tree;
-    int status = opg_build_tree(report->summary, TREE_NODES, &tree, error);
+    int status = opg_build_tree(report->catalog, report->summary, TREE_NODES, &tree, error);
     opg_json_open(json, "tree", '[');
     for (size_t i = 0; i < tree.count; i++) {
         opg_json_open(json, NULL, '[');

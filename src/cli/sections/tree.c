@@ -19,7 +19,7 @@ static int tree_text(const struct opg_report *report, struct opg_page *page,
         return 0;
     struct opg_tree tree;
     size_t limit = OPG_MIN(report->top, SIZE_MAX / NODES_PER_ROW) * NODES_PER_ROW;
-    int status = opg_build_tree(report->summary, limit, &tree, error);
+    int status = opg_build_tree(report->catalog, report->summary, limit, &tree, error);
     struct opg_table table = {0};
     opg_table_column(&table, "name", OPG_LEFT);
     opg_table_column(&table, "count", OPG_RIGHT);
@@ -48,7 +48,7 @@ static int tree_json(const struct opg_report *report, struct opg_json *json,
     if (!wanted)
         return 0;
     struct opg_tree tree;
-    int status = opg_build_tree(report->summary, SIZE_MAX, &tree, error);
+    int status = opg_build_tree(report->catalog, report->summary, SIZE_MAX, &tree, error);
     opg_json_open(json, "tree", '[');
     for (size_t i = 0; i < tree.count; i++) {
         const struct opg_node *node = &tree.items[i];
