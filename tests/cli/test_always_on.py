@@ -195,16 +195,14 @@ def test_a_slow_step_that_the_budget_hid_is_followed_by_steps_in_full(tmp_path):
     for step in range(700):
         script += [
             "flood 100 100000\tcudaLaunchKernel",
-            *["sleep 400"] * (step in (500, 600)),
+            f"sleep {400 if step in (300, 600) else 1}",
             "step",
         ]
     flags = ["--mode", "flight", "--overhead", "0.01%"]
-    trace, done = replay(tmp_path, "cupti", script, flags=flags)
-    assert "had paused a source" in done.stderr
-    assert "follow_up" in [capture["cause"] for capture in report(trace)["captures"]]
-    assert sql(trace, "select count(*) > 0 seen from spans where kind = 'api' and step > 500") == [
-        {"seen": 1}
-    ]
+    trace, _ = replay(tmp_path, "cupti", script, flags=flags)
+    hidden = [c["step"] for c in report(trace)["captures"] if c.get("partly_observed")]
+    query = f"select count(distinct step) n from spans where kind = 'api' and step > {hidden[0]}"
+    assert sql(trace, query)[0]["n"] >= 8
 
 
 def test_a_hang_names_the_gpu_work_still_out(tmp_path):

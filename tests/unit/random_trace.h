@@ -77,7 +77,7 @@ static inline void start_catalog(struct opg_catalog *catalog)
     struct opg_error error;
     require(opg_catalog_init(catalog, &error) == 0);
     for (int i = 0; i < NAMES; i++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "name %d", i);
         opg_catalog_string(catalog, name);
     }

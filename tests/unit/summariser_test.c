@@ -216,7 +216,7 @@ static void rows_are_bounded_and_what_overflows_is_counted(void **state)
     opg_summariser_free(summariser);
     summariser = opg_summariser_new(&catalog, 10);
     for (int i = 0; i < 1000; i++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "scope %d", i);
         begin(name, i * 10);
         end(i * 10 + 3);
