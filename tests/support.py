@@ -121,7 +121,7 @@ def listening(*arguments):
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env
     ) as job:
         try:
-            job.stdout.readline()
+            assert any(line.startswith(b"Serving") for line in job.stdout)
             yield f"127.0.0.1:{port}"
         finally:
             job.terminate()
