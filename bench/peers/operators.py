@@ -33,22 +33,13 @@ def under(profiler: contextlib.AbstractContextManager[object]) -> float:
 
 
 def cost() -> list[float]:
-    """The best plain time before and after any recording, and what each profiler adds."""
+    """The plain time before and after any recording, and what each profiler adds. Each is the best
+    of thirty runs, since a neighbour can halve the machine's speed for seconds."""
     plain = contextlib.nullcontext()
     before = min(under(plain) for _ in range(30))
-    after, ours, theirs = [], [], []
-    for _ in range(15):
-        ours.append(under(opglass.record(trace)))
-        after.append(under(plain))
-    base = min(after)
-    for _ in range(15):
-        theirs.append(under(torch.profiler.profile()) - under(plain))
-    return [
-        before,
-        base,
-        statistics.median(a - b for a, b in zip(ours, after)),
-        statistics.median(theirs),
-    ]
+    ours, after = map(min, zip(*((under(opglass.record(trace)), under(plain)) for _ in range(30))))
+    theirs = min(under(torch.profiler.profile()) for _ in range(30))
+    return [before, after, ours - after, theirs - after]
 
 
 def scope() -> list[float]:

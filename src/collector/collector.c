@@ -15,6 +15,8 @@ enum {
 #define REVIEW_EVERY_NS (20 * OPG_MILLISECOND)
 /* With a turn's rest, well inside the 250 ms that a killed collector may lose. */
 #define FLUSH_EVERY_NS (150 * OPG_MILLISECOND)
+/* Past this lag a larger file is better than a growing queue, and the wait for it at stop. */
+#define BEHIND_NS (20 * OPG_MILLISECOND)
 #define SHORTEST_PERIOD_NS (200 * OPG_MILLISECOND)
 
 struct opg_collector {
@@ -65,6 +67,9 @@ static void deliver(void *context, struct opg_member *member, const struct opg_b
     }
     if (batch->track == member->steps_track)
         add_steps(self, watched, batch);
+    if (self->recording.intake.catalog.tracks.items[batch->track].type == OPG_TRACK_THREAD)
+        opg_writer_hurry(self->recording.journal.writer,
+                         now_of(self) - batch->events->time > BEHIND_NS);
     self->unflushed |= !self->recording.has_events;
     opg_recording_add(&self->recording, batch, counts);
 }

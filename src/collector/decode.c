@@ -336,7 +336,7 @@ static void decode_run(struct opg_member *member, struct opg_feed *feed, struct 
     const uint8_t *at = in->at;
     const uint32_t *names = member->names.items;
     size_t name_count = member->names.count;
-    uint64_t begins[OPG_FORM_LONG] = {0};
+    uint64_t operators = 0;
     uint32_t depth = feed->depth;
     struct opg_event *first = own->events + own->count, *event = first;
     /* So many records, even if all are begins, fit in the input, the batch and the stack. */
@@ -345,7 +345,7 @@ static void decode_run(struct opg_member *member, struct opg_feed *feed, struct 
          event++) {
         uint32_t packed;
         memcpy(&packed, at, sizeof packed);
-        uint32_t form = packed & 3, name = packed >> 16;
+        uint32_t form = packed & 3, name = packed >> 16, is_op = form - OPG_FORM_SCOPE;
         uint64_t next = ticks + ((packed & 0xffff) >> 2);
         if (next - line.ticks >= line.span)
             break;
@@ -354,27 +354,25 @@ static void decode_run(struct opg_member *member, struct opg_feed *feed, struct 
             *event = (struct opg_event){.time = time, .type = OPG_EVENT_END};
             depth--;
             at += 2;
-        } else if (LIKELY(form - OPG_FORM_SCOPE <= 1 && name < name_count)) {
-            *event = (struct opg_event){.time = time,
-                                        .name = names[name],
-                                        .kind = form == OPG_FORM_OP ? OPG_KIND_OP : OPG_KIND_SCOPE};
-            feed->open_sources[depth++] =
-                form == OPG_FORM_OP ? OPG_SOURCE_OPERATORS : OPG_SOURCE_SCOPES;
-            begins[OPG_FORM_OP] += form == OPG_FORM_OP;
-            begins[OPG_FORM_SCOPE] += form == OPG_FORM_SCOPE;
+        } else if (LIKELY(is_op <= 1 && name < name_count)) {
+            *event = (struct opg_event){
+                .time = time, .name = names[name], .kind = (uint8_t)(is_op * OPG_KIND_OP)};
+            feed->open_sources[depth++] = (uint8_t)(is_op * OPG_SOURCE_OPERATORS);
+            operators += is_op;
             at += 4;
         } else {
             break;
         }
         ticks = next;
     }
+    uint64_t begins = (uint64_t)(at - in->at) / 2 - (uint64_t)(event - first);
     in->at = at;
     own->count += (size_t)(event - first);
     feed->ticks = ticks;
     feed->time = event > first ? event[-1].time : feed->time;
     feed->depth = depth;
-    member->decoded[OPG_SOURCE_SCOPES] += begins[OPG_FORM_SCOPE];
-    member->decoded[OPG_SOURCE_OPERATORS] += begins[OPG_FORM_OP];
+    member->decoded[OPG_SOURCE_SCOPES] += begins - operators;
+    member->decoded[OPG_SOURCE_OPERATORS] += operators;
 }
 
 bool opg_decode(struct opg_member *member, struct opg_feed *feed, size_t size)

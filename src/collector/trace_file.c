@@ -92,10 +92,11 @@ static int begin(struct opg_trace_file *file)
     /* If it cannot be renamed it is overwritten, as a trace at a chosen path is. */
     if (file->keeps_previous && opg_trace_file_holds_older(file))
         move_aside(file, ".old");
-    if (opg_trace_file_holds_older(file) && ftruncate(file->descriptor, 0))
+    /* Not cut to 0, after which ext4 would make close() write the whole file out. */
+    struct opg_file_header header = opg_file_header();
+    if (opg_trace_file_holds_older(file) && ftruncate(file->descriptor, sizeof header))
         return errno;
     file->identity.st_size = 0;
-    struct opg_file_header header = opg_file_header();
     int cause = write_whole(file, (const uint8_t *)&header, sizeof header);
     file->begun = !cause;
     return cause;

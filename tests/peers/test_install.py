@@ -1,4 +1,4 @@
-"""Installing as a user does, the released ABI, and another processor."""
+"""Installing as a user does, and the released ABI."""
 
 import os
 import subprocess

@@ -18,6 +18,12 @@ static uint64_t common_factor(const uint64_t *values, size_t count)
     return factor && factor <= UINT32_MAX ? factor : 1;
 }
 
+static void put_small_heads(uint8_t *restrict heads, const uint64_t *restrict values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        heads[i] = (uint8_t)values[i];
+}
+
 static void put_heads(uint8_t *restrict heads, const uint64_t *restrict values, size_t count)
 {
     for (size_t i = 0; i < count; i++) /* arithmetic alone, so that it vectorises */
@@ -50,6 +56,7 @@ void opg_put_column(struct opg_payload *payload, uint64_t *values, size_t count)
     for (size_t i = 0; factor > 1 && i < count; i++)
         if (values[i]) /* most are 0 where a field seldom changes, and division is slow */
             values[i] = (uint64_t)((int64_t)values[i] / (int64_t)factor);
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         bits |= values[i];
     bool is_signed = bits >> 63;
@@ -61,7 +68,7 @@ void opg_put_column(struct opg_payload *payload, uint64_t *values, size_t count)
     if (!opg_buffer_reserve(out, count * widest + 1))
         return;
     uint8_t *heads = out->data + out->size;
-    put_heads(heads, values, count);
+    (bits < 0x80 ? put_small_heads : put_heads)(heads, values, count);
     uint8_t *tail = bits < 0x80 ? heads + count : put_tails(heads + count, values, count);
     out->size += count;
     opg_payload_break(payload);

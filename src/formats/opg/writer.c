@@ -11,6 +11,7 @@ enum {
     ROUND = 32768,
     THOROUGH_ROUND = 1 << 20,
     THOROUGH_ROUND_EVENTS = 100000, /* fewer than a reader's join can hold */
+    HURRIED_LEVEL = -1000,          /* finds only long repeats, and does no entropy coding */
     SEGMENT_BYTES = 2 << 20,
     /* Dear compression for this much of a trace; beyond it the wait matters more. */
     THOROUGH_BYTES = 8 << 20
@@ -31,7 +32,7 @@ struct opg_writer {
     ZSTD_CCtx *compressor;
     OPG_VEC(struct held_track) tracks;
     size_t held_events, held_attrs;
-    bool counted;
+    bool counted, hurried;
     struct opg_buffer descriptor, chunks, out;
     struct opg_payload payload;
     uint64_t segment_bytes, raw_bytes;
@@ -39,12 +40,19 @@ struct opg_writer {
     struct opg_error failure;
 };
 
+static void choose_effort(struct opg_writer *self)
+{
+    int level = self->hurried ? HURRIED_LEVEL : 1;
+    if (self->options.thorough)
+        level = self->raw_bytes < THOROUGH_BYTES ? 17 : 5;
+    ZSTD_CCtx_reset(self->compressor, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(self->compressor, ZSTD_c_compressionLevel, level);
+}
+
 static void put_chunk(struct opg_writer *self, struct opg_buffer *out, enum opg_chunk_kind kind,
                       uint8_t flags)
 {
-    int level = !self->options.thorough ? 1 : self->raw_bytes < THOROUGH_BYTES ? 17 : 5;
-    ZSTD_CCtx_reset(self->compressor, ZSTD_reset_session_only);
-    ZSTD_CCtx_setParameter(self->compressor, ZSTD_c_compressionLevel, level);
+    choose_effort(self);
     self->raw_bytes += self->payload.bytes.size;
     struct opg_chunk_header header = {
         .kind = kind, .flags = flags, .segment = (uint8_t)self->declarer.segment};
@@ -246,6 +254,11 @@ int opg_writer_set_counted(struct opg_writer *writer, bool counted, struct opg_e
 {
     writer->counted = counted;
     return outcome(writer, error);
+}
+
+void opg_writer_hurry(struct opg_writer *writer, bool hurried)
+{
+    writer->hurried = hurried;
 }
 
 int opg_writer_start_segment(struct opg_writer *writer, struct opg_error *error)

@@ -21,6 +21,8 @@ void opg_writer_free(struct opg_writer *writer);
 struct opg_sink opg_writer_sink(struct opg_writer *writer);
 /* Says whether the events that follow are also counted in summaries, as a flight capture is. */
 int opg_writer_set_counted(struct opg_writer *writer, bool counted, struct opg_error *error);
+/* While on, it gives up some compression for speed. */
+void opg_writer_hurry(struct opg_writer *writer, bool hurried);
 /* Writes all that is buffered, and the catalog's changes and health. */
 int opg_writer_flush(struct opg_writer *writer, struct opg_error *error);
 /* Flushes, then starts a segment, which decodes without those before it. The writer also does so
