@@ -20,6 +20,13 @@ static bool is_outermost(const struct opg_analysis *analysis, const struct opg_r
     return true;
 }
 
+/* Sums do not say on which thread a scope ran, and most loaders run beside the step. This one is
+ * known to be on the side that waits. */
+static bool waits_for_input(const struct opg_analysis *analysis, const struct opg_row *row)
+{
+    return strstr(opg_catalog_text(analysis->catalog, row->key.name).data, "enumerate(DataLoader)");
+}
+
 void opg_estimate_charges(struct opg_analysis *analysis)
 {
     double share = 1 / (double)analysis->workers.count, idle_ns = 0;
@@ -46,7 +53,7 @@ void opg_estimate_charges(struct opg_analysis *analysis)
         if (role == OPG_ROLE_PAGEABLE && typical_ns >= OPG_BULK_COPY_NS) {
             charge.cause = OPG_CAUSE_PAGEABLE;
             charge.ns = typical_ns * charge.count;
-        } else if ((role == OPG_ROLE_LOADING || role == OPG_ROLE_GC) &&
+        } else if ((waits_for_input(analysis, row) || role == OPG_ROLE_GC) &&
                    is_outermost(analysis, row, role)) {
             charge.cause = role == OPG_ROLE_GC ? OPG_CAUSE_GC : OPG_CAUSE_LOADING;
         } else {

@@ -73,6 +73,15 @@ def test_aggregates_export_as_stacks_and_xspace(tmp_path):
     assert (again["count"], again["total_ns"]) == (1000, flood["total_ns"])
 
 
+@pytest.mark.parametrize(
+    "name, kinds", [("enumerate(DataLoader)", {"host_stall"}), ("load", set())]
+)
+def test_aggregates_blame_only_a_loader_known_to_block_the_step(tmp_path, name, kinds):
+    script = ["step", *[f"begin\t{name}", "sleep 5", "end", "step"] * 20]
+    result = report(replay(tmp_path, "cupti", script, flags=AGGREGATE)[0])
+    assert {finding["kind"] for finding in result["findings"]} - {"slow_step"} == kinds
+
+
 def test_report_shows_one_period(tmp_path):
     trace, _ = record(
         tmp_path, EVENTS, "steps", 5000, -1, 0, flags=[*AGGREGATE, "--interval", "100ms"]
