@@ -7,7 +7,18 @@ import subprocess
 import time
 
 import pytest
-from support import EVENTS, FAULTS, OPGLASS, counts, eventually, opglass, record, report
+from support import (
+    BUILD,
+    EVENTS,
+    FAULTS,
+    OPGLASS,
+    SANITIZED,
+    counts,
+    eventually,
+    opglass,
+    record,
+    report,
+)
 
 MODES = ["timeline", "aggregate", "flight"]
 KILLS = int(os.environ.get("OPGLASS_KILLS", 9))
@@ -111,6 +122,15 @@ def test_the_collector_survives_a_program_that_scribbles(tmp_path, seed):
     flags = ["--memory", "512KiB", "--mode", MODES[seed % 3]]
     trace, _ = record(tmp_path, FAULTS, "scribbles", seed, flags=flags)
     assert not trace.exists() or not report(trace)["health"]["truncated"]
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers must be the first library loaded")
+def test_a_stepped_wall_clock_changes_no_duration(tmp_path):
+    env = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/vendors/libstepped_clock.so")}
+    trace, done = record(tmp_path, EVENTS, "steps", 10, 5, 1500, env=env)
+    result = report(trace)
+    assert "The wall clock was set" in done.stderr and result["health"]["complete"]
+    assert 1.49e9 < result["step_time"]["max_ns"] <= result["health"]["duration_ns"] < 600e9
 
 
 def test_a_full_disk_is_named_and_the_program_runs_on():
