@@ -48,7 +48,9 @@ def test_counts_and_times_equal_the_inspectors(model):
     } == delegated
     assert delegated and result["step_time"]["count"] == 20
     assert result["delegation"]["delegated_ns"] == totals["DELEGATE_CALL"]
-    assert result["delegation"]["undelegated_ns"] == totals["OPERATOR_CALL"] > 0
+    # An operator is logged twice, as OPERATOR_CALL around its kernel. The kernel is what counts.
+    kernels = sum(total for name, total in totals.items() if name.startswith("native_call_"))
+    assert result["delegation"]["undelegated_ns"] == kernels > 0
 
 
 @pytest.mark.parametrize("source", ["model", "tutorial"])
