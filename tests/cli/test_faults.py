@@ -46,7 +46,13 @@ class Counting:
         with page.open("r+b") as file:
             self.words = memoryview(mmap.mmap(file.fileno(), 24)).cast("q")
         command = [OPGLASS, "record", "-q", "-o", self.trace, "--", FAULTS, "counts", page]
-        self.collector = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.collector = subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            text=True,
+            # Tests that a shell started in the background inherit an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
         eventually(lambda: self.words[1] and self.trace.exists() and self.trace.stat().st_size)
 
     def kept(self):
