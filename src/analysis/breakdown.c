@@ -20,11 +20,6 @@ static bool has_operators(const struct opg_thread *thread)
     return false;
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return OPG_COMPARE(((const struct opg_work *)a)->start, ((const struct opg_work *)b)->start);
-}
-
 static bool add_host_work(struct opg_activity *activity, int64_t start, int64_t end, uint32_t name,
                           enum opg_role role)
 {
@@ -59,7 +54,7 @@ static bool stand_in_for_device(struct opg_activity *activity)
         ok = add_host_work(activity, call.start, call.end, call.name, OPG_ROLE_COLLECTIVE);
     }
     if (activity->collectives.count)
-        OPG_VEC_SORT(activity->work, by_start);
+        OPG_VEC_SORT(activity->work, opg_by_leading_int64);
     return ok;
 }
 
@@ -109,7 +104,7 @@ void opg_break_down(struct opg_analysis *analysis, struct opg_worker *worker)
         struct opg_step_use *step = &worker->steps.items[i];
         if (!step->observed)
             continue;
-        step->split = split_of(layers, (struct opg_range){step->start, step->end});
+        step->split = split_of(layers, opg_step_range(step));
         if (step->steady || step->warmup)
             opg_split_add(step->steady ? &worker->steady : &worker->warmup, &step->split, 1);
     }

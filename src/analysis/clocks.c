@@ -36,8 +36,8 @@ static void align(struct opg_analysis *analysis, const struct opg_worker *first,
         const struct opg_step_use *own = &worker->steps.items[i];
         const struct opg_step_use *step = opg_step_numbered(first, own->number);
         if (step && step->observed && own->observed)
-            pair_up(analysis, first->activity, (struct opg_range){step->start, step->end},
-                    worker->activity, (struct opg_range){own->start, own->end}, &offsets);
+            pair_up(analysis, first->activity, opg_step_range(step), worker->activity,
+                    opg_step_range(own), &offsets);
     }
     if (!offsets.count && !analysis->sampled)
         pair_up(analysis, first->activity, first->activity->window, worker->activity,

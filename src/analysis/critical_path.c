@@ -131,7 +131,7 @@ static struct opg_moment typical_step(const struct opg_worker *worker)
         double distance = fabs(opg_step_ns(step) - worker->median_ns);
         if (opg_step_is_examined(step) && distance < nearest) {
             nearest = distance;
-            moment = (struct opg_moment){worker, step->number, {step->start, step->end}};
+            moment = (struct opg_moment){worker, step->number, opg_step_range(step)};
         }
     }
     return moment;

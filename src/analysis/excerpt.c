@@ -215,11 +215,6 @@ static int note_summary(void *context, const struct opg_summary *summary, struct
     return 0;
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return OPG_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static void tie_launches(const struct loader *loader, uint32_t process)
 {
     struct opg_activity *activity = &loader->excerpt->processes[process];
@@ -285,7 +280,7 @@ static bool gather_collectives(struct opg_activity *activity)
                                   (struct opg_collective){span->start, span->end, span->name});
         }
     }
-    OPG_VEC_SORT(activity->collectives, by_start);
+    OPG_VEC_SORT(activity->collectives, opg_by_leading_int64);
     return ok;
 }
 
@@ -331,7 +326,7 @@ int opg_excerpt_load(struct opg_excerpt *excerpt, struct opg_trace *trace, size_
     int status = query.from_ns < query.to_ns ? opg_trace_replay(trace, &query, &sink, error) : 0;
     for (uint32_t i = 0; !status && i < excerpt->count; i++) {
         struct opg_activity *activity = &excerpt->processes[i];
-        OPG_VEC_SORT(activity->work, by_start);
+        OPG_VEC_SORT(activity->work, opg_by_leading_int64);
         tie_launches(&loader, i);
         activity->main_thread = main_thread_of(catalog, activity);
         if (!gather_collectives(activity))

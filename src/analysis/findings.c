@@ -195,7 +195,7 @@ static struct opg_moment tally_steps(struct opg_tally *tally, const struct opg_w
         const struct opg_step_use *step = &worker->steps.items[i];
         if (!opg_step_is_examined(step))
             continue;
-        moment = (struct opg_moment){worker, step->number, {step->start, step->end}};
+        moment = (struct opg_moment){worker, step->number, opg_step_range(step)};
         opg_tally_add(tally, worker->activity, worker->use, moment.range,
                       sign / (double)worker->examined);
     }

@@ -330,7 +330,7 @@ static void charge_worker(struct charger *charger, const struct opg_worker *work
             const struct opg_step_use *step = &worker->steps.items[i];
             charger->step = step->number;
             if (opg_step_is_examined(step))
-                charge_window(charger, &progress, (struct opg_range){step->start, step->end});
+                charge_window(charger, &progress, opg_step_range(step));
         }
     }
     for (size_t i = 0; charger->claims && i < thread_count; i++)

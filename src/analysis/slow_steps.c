@@ -42,11 +42,6 @@ static struct slow next_slowest(const struct opg_analysis *analysis, const struc
     return slowest;
 }
 
-static struct opg_range range_of(const struct opg_step_use *step)
-{
-    return (struct opg_range){step->start, step->end};
-}
-
 static const struct opg_step_use *step_before(struct slow slow)
 {
     return slow.step > slow.worker->steps.items && slow.step[-1].steady ? slow.step - 1 : NULL;
@@ -77,13 +72,13 @@ static struct slow culprit_of(const struct opg_analysis *analysis,
 {
     struct slow culprit = slow;
     double least =
-        time_in_collectives(&excerpt->processes[slow.worker->process], range_of(slow.step));
+        time_in_collectives(&excerpt->processes[slow.worker->process], opg_step_range(slow.step));
     for (size_t i = 0; i < analysis->workers.count; i++) {
         struct slow peer = peer_of(analysis, slow, i);
         if (!peer.step || excess_of(peer) < excess_of(slow) / 2)
             continue;
-        double ns =
-            time_in_collectives(&excerpt->processes[peer.worker->process], range_of(peer.step));
+        double ns = time_in_collectives(&excerpt->processes[peer.worker->process],
+                                        opg_step_range(peer.step));
         if (ns < least) {
             least = ns;
             culprit = peer;
@@ -96,14 +91,14 @@ static void describe(struct opg_analysis *analysis, const struct opg_activity *a
                      struct slow slow)
 {
     struct opg_tally tally = {0};
-    opg_tally_add(&tally, activity, slow.worker->use, range_of(slow.step), 1);
+    opg_tally_add(&tally, activity, slow.worker->use, opg_step_range(slow.step), 1);
     if (step_before(slow))
-        opg_tally_add(&tally, activity, slow.worker->use, range_of(step_before(slow)), -1);
+        opg_tally_add(&tally, activity, slow.worker->use, opg_step_range(step_before(slow)), -1);
     struct opg_tally_entry cause = opg_tally_finish(&tally);
     analysis->failed |= tally.failed;
     char why[256] = "; its events were not kept", whose[32] = "";
     if (activity->held && cause.ns < excess_of(slow) / 4) {
-        bool waited = time_in_collectives(activity, range_of(slow.step)) > excess_of(slow);
+        bool waited = time_in_collectives(activity, opg_step_range(slow.step)) > excess_of(slow);
         snprintf(why, sizeof why,
                  waited ? ", waiting in collectives for a rank that is not here"
                         : ", with no one place to blame");
@@ -122,7 +117,7 @@ static void describe(struct opg_analysis *analysis, const struct opg_activity *a
                              .lost_ns = excess_of(slow),
                              .cure = "Look for what only some steps do: a checkpoint, logging, a "
                                      "compilation or a collection.",
-                             .moment = {slow.worker, slow.step->number, range_of(slow.step)}},
+                             .moment = {slow.worker, slow.step->number, opg_step_range(slow.step)}},
         "Step %" PRId64 "%s took %s against the usual %s%s.", slow.step->number, whose,
         opg_show_ns(slow.step->end - slow.step->start).text,
         opg_show_ns(opg_whole_ns(slow.worker->median_ns)).text, why);

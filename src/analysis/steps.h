@@ -25,4 +25,9 @@ static inline double opg_step_ns(const struct opg_step_use *step)
     return (double)(step->end - step->start);
 }
 
+static inline struct opg_range opg_step_range(const struct opg_step_use *step)
+{
+    return (struct opg_range){step->start, step->end};
+}
+
 #endif

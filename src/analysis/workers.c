@@ -23,12 +23,6 @@ static int by_rank(const void *a, const void *b)
     return OPG_COMPARE(first->process, second->process);
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return OPG_COMPARE(((const struct opg_step_use *)a)->start,
-                       ((const struct opg_step_use *)b)->start);
-}
-
 /* With neither steps nor a device, the first process of each rank stands for it. */
 static bool is_worker(const struct opg_worker *all, size_t index, bool any_marked)
 {
@@ -160,7 +154,7 @@ static void mark_all_observed(struct opg_analysis *analysis)
 static void classify_all(struct opg_analysis *analysis)
 {
     for (size_t i = 0; i < analysis->workers.count; i++) {
-        OPG_VEC_SORT(analysis->workers.items[i].steps, by_start);
+        OPG_VEC_SORT(analysis->workers.items[i].steps, opg_by_leading_int64);
         opg_classify_steps(analysis, &analysis->workers.items[i]);
     }
 }

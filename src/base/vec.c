@@ -39,3 +39,8 @@ void opg_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size)
     memcpy(items, &block, sizeof block);
     *capacity = count;
 }
+
+int opg_by_leading_int64(const void *a, const void *b)
+{
+    return OPG_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}

@@ -41,6 +41,9 @@
 #define OPG_VEC_SORT(vec, compare)                                                                 \
     ((vec).count > 1 ? qsort((vec).items, (vec).count, sizeof *(vec).items, compare) : (void)0)
 
+/* For qsort: rising order of items that are an int64_t, or begin with one. */
+int opg_by_leading_int64(const void *a, const void *b);
+
 bool opg_vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 bool opg_vec_reach(void *items, size_t *count, size_t *capacity, size_t index, size_t item_size);
 void opg_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size);

@@ -43,12 +43,6 @@ static size_t series_of(struct opg_series *series, unsigned kind, struct opg_tex
     return index == OPG_NONE ? series->limit : index;
 }
 
-static int costliest_first(const void *a, const void *b)
-{
-    return OPG_COMPARE(((const struct opg_total *)b)->stats.total_ns,
-                       ((const struct opg_total *)a)->stats.total_ns);
-}
-
 /* A name that has counted as "(other)" finds the series full for ever after. */
 static int add_up(struct opg_series *series, const struct opg_catalog *catalog,
                   const struct opg_summary *summary, unsigned kind, struct sums *sums,
@@ -56,7 +50,7 @@ static int add_up(struct opg_series *series, const struct opg_catalog *catalog,
 {
     struct opg_totals totals;
     int status = opg_summary_totals(summary, OPG_KIND_BIT(kind), &totals, error);
-    OPG_VEC_SORT(totals, costliest_first);
+    opg_totals_sort_by_time(&totals);
     for (size_t i = 0; i < totals.count; i++) {
         const struct opg_total *total = &totals.items[i];
         struct sums *sum =

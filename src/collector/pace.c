@@ -15,18 +15,13 @@ void opg_pace_add(struct opg_pace *pace, int64_t number, int64_t start_ns, int64
     pace->end_ns = start_ns + duration_ns;
 }
 
-static int rising(const void *a, const void *b)
-{
-    return OPG_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int64_t median_distance(const struct opg_pace *pace, int64_t from_ns)
 {
     int64_t distances[OPG_PACE_STEPS] = {0};
     size_t count = OPG_MIN(pace->count, OPG_PACE_STEPS);
     for (size_t i = 0; i < count; i++)
         distances[i] = llabs(pace->durations_ns[i] - from_ns);
-    qsort(distances, count, sizeof *distances, rising);
+    qsort(distances, count, sizeof *distances, opg_by_leading_int64);
     return distances[count / 2];
 }
 

@@ -129,6 +129,7 @@ struct opg_totals {
  * unanswered. The order is that of first appearance. */
 int opg_summary_totals(const struct opg_summary *summary, unsigned kinds, struct opg_totals *totals,
                        struct opg_error *error);
+void opg_totals_sort_by_time(struct opg_totals *totals); /* the costliest first */
 void opg_totals_free(struct opg_totals *totals);
 /* For each row, the device time in it and beneath it. The caller frees it; NULL without memory. */
 int64_t *opg_summary_device_times(const struct opg_summary *summary);

@@ -69,6 +69,17 @@ int opg_summary_totals(const struct opg_summary *summary, unsigned kinds, struct
     return opg_fail_memory(error);
 }
 
+static int costliest_first(const void *a, const void *b)
+{
+    return OPG_COMPARE(((const struct opg_total *)b)->stats.total_ns,
+                       ((const struct opg_total *)a)->stats.total_ns);
+}
+
+void opg_totals_sort_by_time(struct opg_totals *totals)
+{
+    OPG_VEC_SORT(*totals, costliest_first);
+}
+
 void opg_totals_free(struct opg_totals *totals)
 {
     for (size_t i = 0; i < totals->count; i++)

@@ -47,19 +47,13 @@ static int put_verdict(const struct opg_report *report, struct opg_json *json,
     return status;
 }
 
-static int costliest_first(const void *a, const void *b)
-{
-    return OPG_COMPARE(((const struct opg_total *)b)->stats.total_ns,
-                       ((const struct opg_total *)a)->stats.total_ns);
-}
-
 /* Rows of name, count, total, self, device, p50 and p99. */
 static int put_table(const struct opg_report *report, const char *key, unsigned kinds,
                      struct opg_json *json, struct opg_error *error)
 {
     struct opg_totals totals;
     int status = opg_summary_totals(report->summary, kinds, &totals, error);
-    OPG_VEC_SORT(totals, costliest_first);
+    opg_totals_sort_by_time(&totals);
     opg_json_open(json, key, '{');
     opg_json_uint(json, "count", totals.count);
     opg_json_open(json, "rows", '[');
